@@ -1,0 +1,148 @@
+"""Between the user's arrays and tensors: validation, labels, dtypes and devices."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+from torch import Tensor
+
+Samples: TypeAlias = Any  # what a user may pass: NumPy, pandas, SciPy sparse, lists or a tensor
+Checked: TypeAlias = Any  # what check_samples returns: a 2-D ndarray, CSR array or dense tensor
+
+BLOCK_ENTRIES = 2**25  # long input is worked through in blocks of about this many numbers
+
+
+def check_samples(
+    X: Samples, estimator: BaseEstimator | None = None, *, reset: bool = False, sparse: bool = False
+) -> Checked:
+    """Check the type and shape of X, without reading or copying a numeric array.
+
+    An estimator records (``reset``) or compares the number and names of the features. The values
+    are checked by `read_rows`, so that a memory map is only ever read in blocks.
+    """
+    if isinstance(X, Tensor) and X.layout != torch.strided:
+        entries = X.detach().cpu().to_sparse_coo().coalesce()
+        values = entries.values().to(working_dtype(X)).numpy()
+        X = sp.csr_array((values, tuple(entries.indices().numpy())), shape=X.shape)
+    if isinstance(X, Tensor):
+        if X.ndim != 2 or 0 in X.shape or X.is_complex():
+            raise ValueError(
+                f"Expected a real 2-D tensor with one sample in each row, got {X.dtype} of shape "
+                f"{tuple(X.shape)}. Use X.flatten(1) for images, or X[None] for a single sample."
+            )
+        checked = X.detach()
+    else:
+        accept = "csr" if sparse else False
+        checked = check_array(X, accept_sparse=accept, ensure_all_finite=False, estimator=estimator)
+    if estimator is not None:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return sp.csr_array(checked) if sp.issparse(checked) else checked
+
+
+def encode_labels(y: Any, n_samples: int) -> tuple[NDArray[Any], Tensor]:
+    """Return the sorted classes, and each sample's index among them as a CPU tensor."""
+    if y is None:
+        raise ValueError("This method requires y to be passed, but the target y is None.")
+    y = column_or_1d(y.detach().cpu().numpy() if isinstance(y, Tensor) else y, warn=True)
+    if len(y) != n_samples:
+        raise ValueError(f"X has {n_samples} rows but y has {len(y)} labels: give one label a row.")
+    if y.dtype.kind in "fO":
+        import pandas as pd
+
+        missing = np.flatnonzero(pd.isna(y) if y.dtype.kind == "O" else ~np.isfinite(y))
+        if len(missing):
+            raise ValueError(
+                f"The label of row {missing[0]} is missing (NaN, infinity or None). "
+                "Label that row, or leave it out."
+            )
+    check_classification_targets(y)
+    classes, labels = np.unique(y, return_inverse=True)
+    return classes, torch.from_numpy(labels.astype(np.int64))
+
+
+def require_two_classes(classes: NDArray[Any]) -> None:
+    """Refuse labels that give nothing to tell apart."""
+    if len(classes) < 2:
+        raise ValueError(
+            f"y holds only one class ({classes[0]}), and at least two are needed. "
+            "Check that these are the right labels."
+        )
+
+
+def working_dtype(X: Checked) -> torch.dtype:
+    """Return float32 for single and half precision, and float64 for anything else."""
+    floating = X.is_floating_point() if isinstance(X, Tensor) else X.dtype.kind == "f"
+    return torch.float32 if floating and X.dtype.itemsize <= 4 else torch.float64
+
+
+def working_device(device: str | torch.device | None, X: Samples) -> torch.device:
+    """Resolve the ``device`` parameter. MPS has no float64, so its work goes to the CPU."""
+    if device is None:
+        device = X.device if isinstance(X, Tensor) else "cpu"
+    elif device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        chosen = torch.device(device)
+    except (RuntimeError, TypeError):
+        raise ValueError(
+            f"device={device!r} is not a device. Use None, 'auto', 'cpu', 'cuda' or 'cuda:N'."
+        ) from None
+    if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"device={device!r}, but torch {torch.__version__} sees {torch.cuda.device_count()} "
+            "CUDA devices. Install a CUDA build of torch, or use device='cpu'."
+        )
+    return torch.device("cpu") if chosen.type == "mps" else chosen
+
+
+def read_rows(
+    X: Checked, device: torch.device, dtype: torch.dtype | None = None, rows: slice = slice(0, None)
+) -> Any:
+    """Return those rows of X as a finite tensor, which may share X's memory: never write to it.
+
+    Sparse rows stay a SciPy array on the host.
+    """
+    dtype = dtype or working_dtype(X)
+    numpy_dtype = np.float32 if dtype == torch.float32 else np.float64
+    if sp.issparse(X):
+        block = X[rows].astype(numpy_dtype)
+        block.sum_duplicates()
+        if not np.isfinite(block.data).all():
+            entries = block.tocoo()
+            first = np.flatnonzero(~np.isfinite(entries.data))[0]
+            raise _not_finite(rows.start + entries.row[first], entries.col[first])
+        return block
+    block = X[rows]
+    if not isinstance(block, Tensor):
+        block = np.require(block, numpy_dtype, ["C", "W", "E"])
+        # NumPy calls a single reversed row or column contiguous; torch refuses its stride.
+        block = torch.from_numpy(block.copy() if min(block.strides) < 0 else block)
+    block = block.to(device).to(dtype)
+    if not block.sum().isfinite() and not block.isfinite().all():  # the sum is the quick test
+        row, column = (~block.isfinite()).nonzero()[0].tolist()
+        raise _not_finite(rows.start + row, column)
+    return block
+
+
+def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
+    """Cut ``n_rows`` rows, each of which needs ``width`` numbers, into blocks of modest size."""
+    size = max(1, BLOCK_ENTRIES // max(1, width))
+    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+
+
+def like(result: Tensor, X: Samples) -> Any:
+    """Return a tensor on X's device if the user's X is a tensor, and NumPy otherwise."""
+    return result.to(X.device) if isinstance(X, Tensor) else result.cpu().numpy()
+
+
+def _not_finite(row: int, column: int) -> ValueError:
+    return ValueError(
+        f"X holds NaN or infinity, first at row {row}, column {column} (counting from 0). Leave "
+        "such rows out, or fill the gaps with an imputer such as sklearn.impute.SimpleImputer."
+    )
