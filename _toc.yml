@@ -1,0 +1,10 @@
+format: jb-book
+root: book/intro
+parts:
+  - caption: Start
+    chapters:
+      - file: book/notation
+  - caption: Reference
+    chapters:
+      - file: book/errata
+      - file: book/bibliography
