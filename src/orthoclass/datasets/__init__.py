@@ -1,1 +1,6 @@
-"""Datasets."""
+"""Real data: bundled sets, the papers' official files, and files of your own."""
+
+from orthoclass.datasets._dataset import Dataset, DatasetUnavailableError
+from orthoclass.datasets._load import load_dataset
+
+__all__ = ["Dataset", "DatasetUnavailableError", "load_dataset"]

@@ -1,0 +1,52 @@
+"""What every loader returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+
+class DatasetUnavailableError(OSError):
+    """A known dataset cannot be had. The message says where to get it and where to put it."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Labelled samples. A field that the data do not have is None.
+
+    Attributes
+    ----------
+    name : str
+        The dataset's name, or the name of its file with the suffix.
+    X : ndarray or CSR array of shape (n_samples, n_features)
+        One sample in each row, with NaN in a missing cell. Images are flattened and keep their
+        type (``uint8``, as a rule); any other data are floating-point.
+    y : ndarray of shape (n_samples,)
+        The labels. The named datasets count their classes from 0.
+    feature_names : ndarray of shape (n_features,)
+        The name of each column.
+    sample_names : ndarray of shape (n_samples,)
+        The name of each row.
+    groups : ndarray of shape (n_samples,)
+        Rows with the same value are replicates, which a fair split keeps together.
+    is_test : ndarray of shape (n_samples,)
+        True for the rows of the dataset's own test set.
+    class_names : ndarray of shape (n_classes,)
+        ``class_names[j]`` names the label ``j``.
+    image_shape : tuple of int
+        ``X[i].reshape(image_shape)`` is an image: (height, width) or (height, width, channels).
+    """
+
+    name: str
+    X: Any
+    y: NDArray[Any]
+    feature_names: NDArray[Any] | None = None
+    sample_names: NDArray[Any] | None = None
+    groups: NDArray[Any] | None = None
+    is_test: NDArray[Any] | None = None
+    class_names: NDArray[Any] | None = None
+    image_shape: tuple[int, ...] | None = None
+
+    def __repr__(self) -> str:
+        m, d = self.X.shape
+        return f"<Dataset {self.name!r}: {m} samples, {d} features, {len(set(self.y))} classes>"

@@ -1,0 +1,127 @@
+"""From a name or a path to a dataset."""
+
+import dataclasses
+import difflib
+import os
+from pathlib import Path
+
+import numpy as np
+import sklearn.datasets
+
+from orthoclass.datasets._dataset import Dataset, DatasetUnavailableError
+from orthoclass.datasets._npz import from_arrays, read_npz
+
+BUNDLED = Path(__file__).parent / "data"
+SCIKIT_LEARN = {"iris": sklearn.datasets.load_iris, "digits": sklearn.datasets.load_digits}
+SOURCES = "reuters21578 mnist fashion_mnist swarm drivface drivface_crop arcene mice_protein cifar10 cifar100".split()  # noqa
+
+
+def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
+    """Load a dataset by its name, or from an ``.npz`` file.
+
+    A name is looked for among the bundled sets; then as ``NAME.npz`` in the data folder (the
+    environment variable ``ORTHOCLASS_DATA``, or else the user's cache); then among the official
+    files, which are downloaded and converted once. With ``ORTHOCLASS_OFFLINE=1`` nothing is
+    downloaded.
+
+    Parameters
+    ----------
+    name_or_path : str or path
+        Bundled: ``"fashion_mnist_6k"``, ``"mnist_5k"``, ``"khan_srbct"``, ``"iris"``,
+        ``"digits"``. Official: ``"reuters21578"``, ``"mnist"``, ``"fashion_mnist"``, ``"swarm"``,
+        ``"drivface"``, ``"drivface_crop"``, ``"arcene"``, ``"mice_protein"``, ``"cifar10"``,
+        ``"cifar100"``. Or a file saved with ``numpy.savez(path, X=X, y=y)``.
+
+    Returns
+    -------
+    Dataset
+        The samples in the rows of ``X``, their labels ``y``, and what else is known of them.
+
+    Raises
+    ------
+    ValueError
+        If the name is unknown, or the file is not a dataset.
+    FileNotFoundError
+        If there is no file at the path.
+    DatasetUnavailableError
+        If an official dataset is not in the data folder and cannot be downloaded.
+
+    Examples
+    --------
+    >>> from orthoclass.datasets import load_dataset
+    >>> load_dataset("khan_srbct")
+    <Dataset 'khan_srbct': 83 samples, 2308 features, 4 classes>
+    """
+    name, path = locate(name_or_path)
+    if path is None:
+        return _from_scikit_learn(name)
+    if not path.exists():
+        raise DatasetUnavailableError(f"{name} is not in the data folder: {path} is missing.")
+    dataset = read_npz(path, name)
+    if name in ("drivface", "drivface_crop") and dataset.X.shape[1] == 64 * 64:  # if stored flat
+        X = dataset.X.astype(np.uint8)
+        return dataclasses.replace(dataset, X=X, image_shape=(64, 64))
+    return dataset
+
+
+def locate(name_or_path: str | os.PathLike[str]) -> tuple[str, Path | None]:
+    """Return the dataset's name and file (None for scikit-learn's), without reading or fetching.
+
+    A file's name keeps its suffix, so that a user's ``mnist.npz`` is never taken for MNIST.
+    """
+    if not isinstance(name_or_path, str | os.PathLike):
+        raise TypeError(f"Expected a dataset's name or path, got {type(name_or_path).__name__}.")
+    name = name_or_path
+    if isinstance(name, str):
+        if name in SCIKIT_LEARN:
+            return name, None
+        if name in _names_in(BUNDLED):
+            return name, BUNDLED / f"{name}.npz"
+        if name in SOURCES or name in _names_in(data_folder()):
+            return name, data_folder() / f"{name}.npz"
+        if not any(mark in name for mark in "./\\"):
+            raise ValueError(_unknown(name))
+    path = Path(name).expanduser()
+    if not path.is_file():
+        problem = "is a folder" if path.is_dir() else "does not exist"
+        raise FileNotFoundError(f"{path.absolute()} {problem}. Give the path of an .npz file.")
+    if path.suffix.lower() != ".npz":
+        raise ValueError(f"{path} is not an .npz file. Make one with numpy.savez(path, X=X, y=y).")
+    return path.name, path
+
+
+def data_folder() -> Path:
+    """Return the folder of downloaded datasets, which may not exist yet."""
+    if chosen := os.environ.get("ORTHOCLASS_DATA"):
+        return Path(chosen).expanduser().absolute()
+    import pooch
+
+    return Path(pooch.os_cache("orthoclass"))
+
+
+def _names_in(folder: Path) -> list[str]:
+    return sorted(path.stem for path in folder.glob("*.npz") if path.is_file())
+
+
+def _unknown(name: str) -> str:
+    bundled, folder = [*_names_in(BUNDLED), *SCIKIT_LEARN], data_folder()
+    others = [other for other in _names_in(folder) if other not in [*bundled, *SOURCES]]
+    near = difflib.get_close_matches(name.lower(), [*bundled, *SOURCES, *others])
+    return (
+        f"Unknown dataset {name!r}. "
+        + (f"Did you mean {' or '.join(map(repr, near))}? " if near else "")
+        + f"Bundled: {', '.join(bundled)}. Downloaded on first use: {', '.join(SOURCES)}. "
+        + (f"In {folder}: {', '.join(others)}. " if others else "")
+        + "For data of your own, give the path of an .npz file."
+    )
+
+
+def _from_scikit_learn(name: str) -> Dataset:
+    data = SCIKIT_LEARN[name]()
+    arrays = {
+        "X": data.images.astype(np.uint8) if "images" in data else data.data,
+        "y": data.target,
+        "feature_names": np.array(data.feature_names),
+        "class_names": data.target_names.astype(str),
+    }
+    return from_arrays(arrays, name)

@@ -1,0 +1,197 @@
+"""The ``.npz`` layouts: from a file to arrays, from arrays to a checked `Dataset`, and back."""
+
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from orthoclass.datasets._dataset import Dataset
+
+Arrays: TypeAlias = dict[str, Any]
+
+_SPARSE = ("data", "indices", "indptr", "shape")
+_PARTS = ("X_train", "y_train", "X_test", "y_test")
+_OPTIONAL = ("feature_names", "sample_names", "groups", "is_test", "class_names")
+_OTHER = ("X", "y", "format", "test_idx", "file_names", "mouse_id")
+# Keras and many tutorials write x_train, MATLAB users write Y.
+_SPELLING = {key.lower(): key for key in _SPARSE + _PARTS + _OPTIONAL + _OTHER}
+
+
+def read_npz(path: Path, name: str) -> Dataset:
+    """Read a dataset without unpickling anything. Every complaint names the file."""
+    try:
+        return from_arrays(_read_arrays(path), name)
+    except ValueError as error:
+        raise ValueError(f"Cannot read {path}: {error}") from None
+
+
+def write_npz(path: Path, arrays: Arrays) -> None:
+    """Write the whole file or, if anything fails, leave ``path`` as it was."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as scratch:
+        draft = Path(scratch, path.name)
+        np.savez_compressed(draft, **arrays)
+        draft.replace(path)
+
+
+def from_arrays(arrays: Arrays, name: str) -> Dataset:
+    """Recognise the layout, and check that the arrays agree with each other."""
+    arrays = dict(arrays)
+    if arrays.keys() >= {"X", "y"}:
+        X, y = arrays["X"], _labels(arrays["y"], "y")
+    elif arrays.keys() >= {*_SPARSE, "y"}:
+        X, y = _sparse(arrays), _labels(arrays["y"], "y")
+    elif arrays.keys() >= {*_PARTS}:
+        X, y, arrays["is_test"] = _join_parts(arrays)
+    else:
+        raise ValueError(
+            f"it holds {', '.join(arrays) or 'no arrays'}, but a dataset needs X and y; or "
+            f"{', '.join(_PARTS)}; or {', '.join(_SPARSE)} (CSR) and y. "
+            "Save it with numpy.savez(path, X=X, y=y)."
+        )
+    X, image_shape = _samples(X)
+    m, d = X.shape
+    if len(y) != m:
+        remedy = "Save X.T: rows are samples." if len(y) == d else "Give one label a row."
+        raise ValueError(f"X has {m} rows but y has {len(y)} labels. {remedy}")
+
+    if "file_names" in arrays:
+        arrays.setdefault("sample_names", arrays["file_names"])
+    if "mouse_id" in arrays:  # "309_2" is the second measurement of mouse 309
+        ids = arrays.setdefault("sample_names", arrays["mouse_id"])
+        arrays.setdefault("groups", np.array([str(i).rsplit("_", 1)[0] for i in ids]))
+    if "test_idx" in arrays and "is_test" not in arrays:
+        arrays["is_test"] = _mask(arrays["test_idx"], m)
+
+    lengths = {"feature_names": d, "sample_names": m, "groups": m, "is_test": m}
+    fields: Arrays = {key: _vector(arrays[key], key) for key in _OPTIONAL if key in arrays}
+    for key, length in lengths.items():
+        if key in fields and len(fields[key]) != length:
+            raise ValueError(f"{key} has {len(fields[key])} entries, but X asks for {length}.")
+    if "is_test" in fields:
+        if fields["is_test"].dtype.kind == "U" or not np.isin(fields["is_test"], (0, 1)).all():
+            raise ValueError("is_test must hold True or False for each row.")
+        fields["is_test"] = fields["is_test"].astype(bool)
+    if "class_names" in fields:
+        k = len(fields["class_names"])
+        if y.dtype.kind == "U" or not np.isin(y, np.arange(k)).all():
+            raise ValueError(
+                f"class_names names the labels 0 to {k - 1}, but y holds others. "
+                "Count the classes from 0, or leave class_names out."
+            )
+    return Dataset(name, X, y, image_shape=image_shape, **fields)
+
+
+def _read_arrays(path: Path) -> Arrays:
+    with path.open("rb") as file:
+        if not zipfile.is_zipfile(file):
+            raise ValueError(
+                "it is not an .npz file, or it was cut short. "
+                "Get it again, or save it with numpy.savez(path, X=X, y=y)."
+            )
+        file.seek(0)
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                return _known_arrays(archive)
+        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+            raise ValueError(f"it is damaged ({error}). Get it or save it again.") from None
+
+
+def _known_arrays(archive: Any) -> Arrays:
+    """Read the arrays that a layout uses. The others are only listed, for error messages."""
+    arrays: Arrays = {}
+    for key in archive.files:
+        known = _SPELLING.get(key.lower())
+        if known is None or (known != key and known in archive.files):
+            arrays[key] = None
+            continue
+        try:
+            arrays[known] = np.asarray(archive[key])
+        except ValueError as error:
+            if "allow_pickle" not in str(error):
+                raise ValueError(f"{key} is damaged ({error}). Get it or save it again.") from None
+            raise ValueError(
+                f"{key} holds Python objects, which could run code if they were loaded. Save text "
+                "as numpy.asarray(values, dtype=str), numbers with dtype=float, and a sparse "
+                f"matrix as its {', '.join(_SPARSE)}."
+            ) from None
+    return arrays
+
+
+def _sparse(arrays: Arrays) -> Any:
+    if "format" in arrays and arrays["format"].astype(str) != "csr":
+        raise ValueError("its sparse matrix is not in CSR format. Save the parts of X.tocsr().")
+    try:
+        X = sp.csr_array(tuple(arrays[key] for key in _SPARSE[:3]), shape=tuple(arrays["shape"]))
+        X.check_format(full_check=True)
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"{', '.join(_SPARSE)} are no CSR matrix ({error}). Save the parts of X.tocsr()."
+        ) from None
+    return X
+
+
+def _join_parts(arrays: Arrays) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:
+    Xs = arrays["X_train"], arrays["X_test"]
+    ys = _labels(arrays["y_train"], "y_train"), _labels(arrays["y_test"], "y_test")
+    for part, X, y in zip(("train", "test"), Xs, ys, strict=True):
+        if X.shape[:1] != y.shape:
+            raise ValueError(f"X_{part} has shape {X.shape} but y_{part} has {len(y)} labels.")
+    if Xs[0].shape[1:] != Xs[1].shape[1:]:
+        raise ValueError(f"X_train {Xs[0].shape} and X_test {Xs[1].shape} differ in features.")
+    if (ys[0].dtype.kind == "U") != (ys[1].dtype.kind == "U"):
+        raise ValueError("one of y_train and y_test holds text, and the other numbers.")
+    return np.concatenate(Xs), np.concatenate(ys), np.repeat([False, True], [len(y) for y in ys])
+
+
+def _samples(X: Any) -> tuple[Any, tuple[int, ...] | None]:
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"X must hold real numbers, not {X.dtype}. Leave out text columns.")
+    if not 2 <= X.ndim <= 4 or 0 in X.shape:
+        raise ValueError(f"X has shape {X.shape}: it needs one sample, or one image, in each row.")
+    image_shape = X.shape[1:] if X.ndim > 2 else None
+    if image_shape:
+        X = X.reshape(len(X), -1)
+    elif X.dtype.kind != "f":  # products of small integers overflow without a word
+        X = X.astype(np.float64)
+    if X.dtype.kind == "f" and np.isinf(X.data if sp.issparse(X) else X).any():
+        rows, columns = (abs(X) == np.inf).nonzero()
+        raise ValueError(
+            f"X is infinite at row {rows[0]}, column {columns[0]} (counting from 0). "
+            "Use NaN for a missing cell."
+        )
+    return X, image_shape
+
+
+def _vector(values: NDArray[Any], key: str) -> NDArray[Any]:
+    if values.ndim == 2 and 1 in values.shape:
+        values = values.ravel()
+    if values.ndim != 1:
+        hint = " For one-hot labels, save y.argmax(axis=1)." if key.startswith("y") else ""
+        raise ValueError(f"{key} must be one list of values, but has shape {values.shape}.{hint}")
+    return np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values
+
+
+def _labels(values: NDArray[Any], key: str) -> NDArray[Any]:
+    y = _vector(values, key)
+    if y.dtype.kind in "Ub":
+        return y
+    if y.dtype.kind not in "iuf":
+        raise ValueError(f"{key} must hold whole numbers or text, not {y.dtype}.")
+    bad = np.flatnonzero(~np.isfinite(y) | (y != np.round(y)))
+    if len(bad):
+        raise ValueError(
+            f"{key} is {y[bad[0]]} at row {bad[0]} (counting from 0), which is no class. "
+            "Labels are whole numbers or text; leave out rows that have none."
+        )
+    return y.astype(np.int64)
+
+
+def _mask(rows: NDArray[Any], m: int) -> NDArray[np.bool_]:
+    if rows.dtype.kind not in "iu" or not np.isin(rows, np.arange(m)).all():
+        raise ValueError(f"test_idx must hold row numbers from 0 to {m - 1}.")
+    return np.isin(np.arange(m), rows)
