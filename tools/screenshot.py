@@ -28,6 +28,8 @@ FRAME = """<body style="margin:0;background:#f0f">
 <iframe src="{url}" style="border:0;width:{width}px;height:900px" onload="
   const page = this.contentDocument;
   page.documentElement.dataset.theme = page.documentElement.dataset.mode = '{theme}';
+  page.head.appendChild(page.createElement('style')).textContent =
+    '* {{ transition: none !important; animation: none !important }}';
   setTimeout(() => {{
     if ({unfold}) {{
       page.querySelectorAll('details').forEach(fold => fold.open = true);

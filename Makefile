@@ -1,0 +1,46 @@
+# Every target first sets up .venv, and needs only Python 3.11 or newer.
+#   make table3 ARGS="-p eta 0.1"    make notebooks ARGS=coding_rate    make test PYTHON=python3.12
+
+PYTHON ?= python3
+ARGS ?=
+
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: table3 test lint unit nbval book notebooks bench
+.NOTPARALLEL:
+
+table3: $(READY)
+	$(BIN)/papermill notebooks/table3.ipynb out.ipynb --log-output --no-progress-bar $(ARGS)
+
+test: lint unit nbval book
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# The unit tests include the check that each notebook matches its script.
+unit: $(READY)
+	$(BIN)/pytest tests --doctest-modules src
+
+nbval: $(READY)
+	$(BIN)/pytest --nbval notebooks
+
+# From nothing, because Sphinx does not repeat the warnings of a page that it has already read.
+book: $(READY)
+	rm -rf _build
+	$(BIN)/jupyter-book build . --warningiserror --nitpick --keep-going --quiet
+	$(BIN)/python tools/check_offline.py _build/html
+
+notebooks: $(READY)
+	$(BIN)/python tools/run_notebooks.py $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python -m orthoclass.experiments.benchmark $(ARGS)
+
+$(READY): constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: name it with make PYTHON=...")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt -e ".[dev]"
+	touch $@

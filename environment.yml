@@ -1,0 +1,32 @@
+# conda env create -f environment.yml && conda activate orthoclass
+# With a GPU, replace pytorch-cpu by pytorch.
+name: orthoclass
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - pytorch-cpu>=2.4
+  - distributed>=2024.8
+  - ipykernel>=6.29
+  - joblib>=1.4
+  - jupyter-book>=1.0.4,<2
+  - jupytext>=1.16
+  - matplotlib-base>=3.8
+  - mypy
+  - nbval>=0.11
+  - numpy>=1.26
+  - numpydoc>=1.8
+  - pandas>=2.2
+  - papermill>=2.6
+  - pillow>=10.1
+  - pooch>=1.8
+  - psutil>=5.9
+  - pytest>=8
+  - ruff
+  - scikit-learn>=1.6
+  - scipy>=1.12
+  - tqdm>=4.66
+  - pip
+  - pip:
+      - -e .[dev]

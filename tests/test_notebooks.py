@@ -1,0 +1,71 @@
+"""What nbval does not check in the committed notebooks."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+jupytext = pytest.importorskip("jupytext")
+nbformat = pytest.importorskip("nbformat")
+
+ROOT = Path(__file__).parents[1]
+NOTEBOOKS = ROOT / "notebooks"
+NAMES = sorted({path.stem for kind in ("*.py", "*.ipynb") for path in NOTEBOOKS.glob(kind)})
+
+pytestmark = pytest.mark.parametrize("name", NAMES)
+
+
+def cells(name):
+    return nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4).cells
+
+
+def code_cells(name):
+    return [cell for cell in cells(name) if cell.cell_type == "code"]
+
+
+def content(cells):
+    return [(cell.cell_type, cell.source, cell.metadata.get("tags", [])) for cell in cells]
+
+
+def test_matches_its_script(name):
+    script = (NOTEBOOKS / f"{name}.py").read_text(encoding="utf-8")
+    expected = content(jupytext.reads(script, fmt="py:percent").cells)
+    assert content(cells(name)) == expected, f"run: python tools/run_notebooks.py {name}"
+
+
+def test_every_cell_ran_in_order(name):
+    counts = [cell.execution_count for cell in code_cells(name)]
+    assert counts == list(range(1, len(counts) + 1))
+
+
+def test_nbval_compares_every_cell(name):
+    for cell in code_cells(name):
+        assert not re.search("nbval[-_]", f"{cell.metadata} {cell.source}", re.IGNORECASE)
+
+
+def test_outputs_hold_no_warning_or_error(name):
+    for cell in code_cells(name):
+        assert "execution" not in cell.metadata
+        for output in cell.outputs:
+            assert output.output_type != "error"
+            assert output.get("name") != "stderr", output.text
+
+
+def test_is_small(name):
+    assert (NOTEBOOKS / f"{name}.ipynb").stat().st_size < 400_000
+
+
+def test_every_figure_has_alt_text_and_a_caption(name):
+    for cell in code_cells(name):
+        bundles = [output.get("data", {}) for output in cell.outputs]
+        for bundle, following in zip(bundles, [*bundles, {}][1:], strict=True):
+            assert not any(kind.startswith("image/") for kind in bundle), "use plots.show"
+            images = re.findall(r"<img [^>]*>", bundle.get("text/html", ""))
+            assert all(re.search(r' alt="\S', image) for image in images)
+            if images:
+                assert re.search(r'figure-caption">\n\n\S', following.get("text/markdown", ""))
+
+
+def test_is_a_labelled_chapter_of_the_book(name):
+    assert f"(ch-{name.replace('_', '-')})=" in cells(name)[0].source
+    assert f"file: notebooks/{name}\n" in (ROOT / "_toc.yml").read_text(encoding="utf-8")
