@@ -20,7 +20,8 @@ class Dataset:
         The dataset's name, or the name of its file with the suffix.
     X : ndarray or CSR array of shape (n_samples, n_features)
         One sample in each row, with NaN in a missing cell. Images are flattened and keep their
-        type (``uint8``, as a rule); any other data are floating-point.
+        type (``uint8`` as a rule: convert before doing arithmetic).
+        Other data are floating-point.
     y : ndarray of shape (n_samples,)
         The labels. The named datasets count their classes from 0.
     feature_names : ndarray of shape (n_features,)

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import sklearn.datasets
 
-from orthoclass.datasets._dataset import Dataset, DatasetUnavailableError
+from orthoclass.datasets._dataset import Dataset
+from orthoclass.datasets._download import build
 from orthoclass.datasets._npz import from_arrays, read_npz
+from orthoclass.datasets._sources import SOURCES
 
 BUNDLED = Path(__file__).parent / "data"
 SCIKIT_LEARN = {"iris": sklearn.datasets.load_iris, "digits": sklearn.datasets.load_digits}
-SOURCES = "reuters21578 mnist fashion_mnist swarm drivface drivface_crop arcene mice_protein cifar10 cifar100".split()  # noqa
 
 
 def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
@@ -56,7 +57,7 @@ def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
     if path is None:
         return _from_scikit_learn(name)
     if not path.exists():
-        raise DatasetUnavailableError(f"{name} is not in the data folder: {path} is missing.")
+        build(SOURCES[name], path)
     dataset = read_npz(path, name)
     if name in ("drivface", "drivface_crop") and dataset.X.shape[1] == 64 * 64:  # if stored flat
         X = dataset.X.astype(np.uint8)

@@ -4,6 +4,7 @@ import tempfile
 import zipfile
 import zlib
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -62,7 +63,8 @@ def from_arrays(arrays: Arrays, name: str) -> Dataset:
     if "file_names" in arrays:
         arrays.setdefault("sample_names", arrays["file_names"])
     if "mouse_id" in arrays:  # "309_2" is the second measurement of mouse 309
-        ids = arrays.setdefault("sample_names", arrays["mouse_id"])
+        ids = _vector(arrays["mouse_id"], "mouse_id")
+        arrays.setdefault("sample_names", ids)
         arrays.setdefault("groups", np.array([str(i).rsplit("_", 1)[0] for i in ids]))
     if "test_idx" in arrays and "is_test" not in arrays:
         arrays["is_test"] = _mask(arrays["test_idx"], m)
@@ -97,7 +99,14 @@ def _read_arrays(path: Path) -> Arrays:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 return _known_arrays(archive)
-        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            OSError,
+            RuntimeError,
+            TokenError,
+        ) as error:
             raise ValueError(f"it is damaged ({error}). Get it or save it again.") from None
 
 

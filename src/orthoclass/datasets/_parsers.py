@@ -1,10 +1,17 @@
 """From each official file to the arrays of its ``NAME.npz``. Nothing is unpacked to disk."""
 
 import gzip
-from pathlib import Path
-from typing import Any
+import io
+import tarfile
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
 
 import numpy as np
+import pandas as pd
+import scipy.io
+import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from orthoclass.datasets._npz import Arrays
@@ -16,11 +23,104 @@ CLOTHES = [
 ]
 
 
+def reuters(path: Path) -> Arrays:
+    """Read D. Cai's MATLAB file: word counts ``fea``, and topics and rows counted from 1."""
+    content = scipy.io.loadmat(path)
+    X = sp.csr_array(content["fea"])
+    y, test_idx = (content[key].ravel().astype(np.int64) - 1 for key in ("gnd", "testIdx"))
+    parts = {"data": X.data, "indices": X.indices, "indptr": X.indptr, "shape": np.array(X.shape)}
+    return parts | {"y": y, "test_idx": test_idx}
+
+
 def mnist(*paths: Path, class_names: list[str]) -> Arrays:
     """Read four gzipped IDX files: training images and labels, then test images and labels."""
     keys = ("X_train", "y_train", "X_test", "y_test")
     arrays = {key: _idx(path) for key, path in zip(keys, paths, strict=True)}
     return arrays | {"class_names": np.array(class_names)}
+
+
+def swarm(path: Path) -> Arrays:
+    """Read the first of the archive's three labellings, whose last column is the label."""
+    with zipfile.ZipFile(path) as archive, _open(archive, "Aligned.csv") as file:
+        table = pd.read_csv(file, dtype=np.float64, skipinitialspace=True)
+    return {
+        "X": table.iloc[:, :-1].to_numpy(),
+        "y": table.iloc[:, -1].to_numpy(),
+        "feature_names": np.array(table.columns[:-1].str.strip(), dtype=str),
+    }
+
+
+def drivface(path: Path, *, crop: bool) -> Arrays:
+    """Read each frame, or the face in it, in grey at 64 × 64. The label is the driver."""
+    from PIL import Image
+
+    with zipfile.ZipFile(path) as archive:
+        with _open(archive, "drivPoints.txt") as file:
+            index = pd.read_csv(file)
+        with _open(archive, "DrivImages.zip") as file:
+            inner = io.BytesIO(file.read())
+    names, images = index["fileName"].str.strip(), []
+    with zipfile.ZipFile(inner) as frames:
+        for name, (x, y, w, h) in zip(names, index[["xF", "yF", "wF", "hF"]].values, strict=True):
+            with _open(frames, f"{name}.jpg") as file, Image.open(file) as frame:
+                grey = (frame.crop((x, y, x + w, y + h)) if crop else frame).convert("L")
+            images.append(np.asarray(grey.resize((64, 64), Image.Resampling.BILINEAR)))
+    drivers, labels = np.unique(index["subject"], return_inverse=True)
+    return {
+        "X": np.stack(images),
+        "y": labels,
+        "sample_names": np.array(names, dtype=str),
+        "class_names": np.array([f"driver_{driver}" for driver in drivers]),
+    }
+
+
+def arcene(path: Path) -> Arrays:
+    """Join the training and validation spectra: the labels of the test set were never published."""
+    X, y = [], []
+    with zipfile.ZipFile(path) as archive:
+        for part in ("train", "valid"):
+            with _open(archive, f"arcene_{part}.data") as file:
+                X.append(np.loadtxt(file, dtype=np.uint16, ndmin=2))
+            with _open(archive, f"arcene_{part}.labels") as file:
+                y += [{-1: 0, 1: 1}[int(label)] for label in file.read().split()]
+    return {"X": np.concatenate(X), "y": np.array(y), "class_names": np.array(["normal", "cancer"])}
+
+
+def mice_protein(path: Path) -> Arrays:
+    """Read the workbook. Genotype, treatment and behaviour spell out the class: no features."""
+    import xlrd
+
+    with zipfile.ZipFile(path) as archive, _open(archive, "Data_Cortex_Nuclear.xls") as file:
+        sheet = xlrd.open_workbook(file_contents=file.read()).sheet_by_index(0)
+    header, *rows = ([np.nan if cell.value == "" else cell.value for cell in row] for row in sheet)
+    table = pd.DataFrame(rows, columns=header)
+    proteins = table.drop(columns=["MouseID", "Genotype", "Treatment", "Behavior", "class"])
+    class_names, y = np.unique(np.array(table["class"], dtype=str), return_inverse=True)
+    return {
+        "X": proteins.to_numpy(np.float64),
+        "y": y,
+        "feature_names": np.array(proteins.columns, dtype=str),
+        "mouse_id": np.array(table["MouseID"], dtype=str),
+        "class_names": class_names,
+    }
+
+
+def cifar(path: Path, *, train: Sequence[str], test: str, names: str, n_labels: int) -> Arrays:
+    """Read records of ``n_labels`` bytes, the finest label last, and 3 planes of 32 × 32 pixels."""
+    with tarfile.open(path, "r|*") as archive:
+        files = {
+            PurePosixPath(member.name).name: file.read()
+            for member in archive
+            if member.isfile() and (file := archive.extractfile(member))
+        }
+    arrays: Arrays = {"class_names": np.array(files[names].decode("ascii").split())}
+    for part, batches in (("train", train), ("test", [test])):
+        content = b"".join(files[batch] for batch in batches)
+        records = np.frombuffer(content, np.uint8).reshape(-1, n_labels + 3 * 32 * 32)
+        planes = records[:, n_labels:].reshape(-1, 3, 32, 32)
+        arrays[f"X_{part}"] = np.ascontiguousarray(planes.transpose(0, 2, 3, 1))
+        arrays[f"y_{part}"] = records[:, n_labels - 1].copy()
+    return arrays
 
 
 def _idx(path: Path) -> NDArray[Any]:
@@ -30,3 +130,11 @@ def _idx(path: Path) -> NDArray[Any]:
         raise ValueError(f"{path.name} is not an IDX file of bytes")
     shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
     return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+
+
+def _open(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
+    """Open a member in whatever folder it is. Some of DrivFace's have a space before ``.jpg``."""
+    for member in archive.namelist():
+        if member.rsplit("/", 1)[-1].replace(" ", "") == name:
+            return archive.open(member)
+    raise ValueError(f"the archive holds no {name}")

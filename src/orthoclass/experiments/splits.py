@@ -116,7 +116,7 @@ def paper_split(
     enlarge : bool
         False leaves MNIST, Fashion-MNIST and grey CIFAR-10 at their own size, not 100 × 100.
     """
-    if str(getattr(dtype, "__name__", dtype)) not in ("float64", "float32", "float"):
+    if dtype not in ("float64", "float32", np.float64, np.float32):
         raise ValueError(f"dtype must be 'float64' or 'float32', got {dtype!r}.")
     if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
         raise ValueError(f"seed must be a whole number from 0 to 2**32 - 1, got {seed!r}.")
