@@ -6,5 +6,6 @@ parts:
       - file: book/notation
   - caption: Reference
     chapters:
+      - file: book/datasets
       - file: book/errata
       - file: book/bibliography
