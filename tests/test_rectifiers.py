@@ -410,7 +410,14 @@ def test_the_inverse_checks_its_columns():
 
 @pytest.mark.parametrize(
     ("chosen", "columns"),
-    [(2, [2]), ([], []), ({0, 3}, [0, 3]), (np.array([1]), [1]), (torch.tensor([1, 2]), [1, 2])],
+    [
+        (2, [2]),
+        (np.array(2), [2]),
+        ([], []),
+        ({0, 3}, [0, 3]),
+        (np.array([1]), [1]),
+        (torch.tensor([1, 2]), [1, 2]),
+    ],
 )
 @both
 def test_remove_zeroes_the_chosen_coordinates(method, chosen, columns):

@@ -18,7 +18,8 @@ from orthoclass._arrays import (
 )
 from orthoclass._base import check_option, require_memory
 from orthoclass._math import geometry, rotation
-from orthoclass._means import ClassMeans, dense, read_blocks, read_means, require_directions
+from orthoclass._math.rows import dense
+from orthoclass._means import ClassMeans, read_blocks, read_means, require_directions
 
 
 def graded_rotation(X: Samples, u: Any, v: Any, inverse: bool = False) -> Any:

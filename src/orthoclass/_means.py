@@ -1,4 +1,4 @@
-"""Class means and inner products of the user's rows, read in blocks. Sparse rows stay sparse."""
+"""Class means of the user's rows, read in blocks. Sparse rows stay sparse."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from torch import Tensor
 from orthoclass._arrays import Checked, read_rows, row_blocks, working_dtype
 from orthoclass._base import require_memory
 from orthoclass._math.geometry import resolution
+from orthoclass._math.rows import Rows, dense, reciprocal, squared_lengths
 
 
 @dataclass
@@ -38,10 +39,7 @@ def read_means(X: Checked, labels: Tensor, k: int, device: torch.device) -> Clas
     sums, unit_sums = torch.zeros(2, k, d, dtype=torch.float64, device=device)
     lengths = sums.new_empty(n)
     for rows, block in read_blocks(X, device, torch.float64):
-        if sp.issparse(block):
-            lengths[rows] = torch.from_numpy(np.sqrt(block.power(2).sum(axis=1)))
-        else:
-            lengths[rows] = block.norm(dim=1)
+        lengths[rows] = squared_lengths(block, device).sqrt()
         _add_rows(sums, labels[rows], block, None)
         _add_rows(unit_sums, labels[rows], block, reciprocal(lengths[rows]))
     sizes = labels.bincount(minlength=k).to(device)
@@ -52,29 +50,12 @@ def read_means(X: Checked, labels: Tensor, k: int, device: torch.device) -> Clas
 
 def read_blocks(
     X: Checked, device: torch.device, dtype: torch.dtype
-) -> Iterator[tuple[slice, Any]]:
+) -> Iterator[tuple[slice, Rows]]:
     """Yield X's rows in blocks, which on a CPU are small enough to stay in its cache."""
     n, d = X.shape
     width = X.nnz // n + 1 if sp.issparse(X) else d * (64 if device.type == "cpu" else 1)
     for rows in row_blocks(n, width):
         yield rows, read_rows(X, device, dtype, rows)
-
-
-def products(block: Any, V: Tensor) -> Tensor:
-    """Return the inner products (n, k) of a block's rows with the rows of V, on V's device."""
-    if sp.issparse(block):
-        return torch.from_numpy(block @ V.cpu().numpy().T).to(V.device)
-    return block @ V.T
-
-
-def dense(block: Any, device: torch.device) -> Tensor:
-    """Return a block as a dense tensor."""
-    return torch.from_numpy(block.toarray()).to(device) if sp.issparse(block) else block
-
-
-def reciprocal(lengths: Tensor) -> Tensor:
-    """Return 1 / length, and 0 for a zero row."""
-    return torch.where(lengths > 0, 1 / lengths, 0.0)
 
 
 def require_directions(found: ClassMeans, classes: NDArray[Any]) -> None:
@@ -108,7 +89,7 @@ def listed(classes: NDArray[Any], most: int = 10) -> str:
     return names if len(classes) <= most else f"{names} and {len(classes) - most} more"
 
 
-def _add_rows(sums: Tensor, labels: Tensor, block: Any, weights: Tensor | None) -> None:
+def _add_rows(sums: Tensor, labels: Tensor, block: Rows, weights: Tensor | None) -> None:
     if sp.issparse(block):
         n = len(labels)
         values = np.ones(n) if weights is None else weights.cpu().numpy()

@@ -43,13 +43,11 @@ from orthoclass._math.lift import lift as find_lift
 from orthoclass._math.rectifier import Rectification
 from orthoclass._math.rectify import class_means, fit_round
 from orthoclass._math.rotation import Turn, cone_turn, graded_turn
+from orthoclass._math.rows import dense, inner, reciprocal
 from orthoclass._means import (
-    dense,
     listed,
-    products,
     read_blocks,
     read_means,
-    reciprocal,
     require_directions,
     require_distinct,
 )
@@ -520,7 +518,7 @@ def _span_coordinates(
     V = (basis if lift is None else torch.vstack([basis, geometry.unit(lift)])).to(dtype)
     Z = V.new_empty(len(V), len(labels))
     for rows, block in read_blocks(X, device, dtype):
-        Z[:, place[rows]] = products(block, V).T
+        Z[:, place[rows]] = inner(block, V, device).T
     lengths = lengths[order]
     if lift is not None:
         size = lift.norm()
@@ -532,10 +530,10 @@ def _span_coordinates(
 def _positions(chosen: Any, classes: NDArray[Any]) -> list[int]:
     """Return where one label, or each of a collection, stands among the classes."""
     several = np.iterable(chosen) and not isinstance(chosen, str | bytes)
-    position = {label: j for j, label in enumerate(classes)}
+    position = {label: j for j, label in enumerate(classes.tolist())}
     positions = []
     for label in chosen if several else [chosen]:
-        label = label.item() if isinstance(label, Tensor) else label
+        label = label.item() if isinstance(label, Tensor | np.ndarray | np.generic) else label
         if label not in position:
             raise ValueError(f"{label!r} is not a class. Choose from {listed(classes)}.")
         positions.append(position[label])

@@ -20,7 +20,8 @@ from orthoclass._arrays import (
 )
 from orthoclass._base import TensorEstimator, require_memory
 from orthoclass._math.geometry import unit
-from orthoclass._means import products, read_blocks, read_means
+from orthoclass._math.rows import inner
+from orthoclass._means import read_blocks, read_means
 
 
 class Rocchio(ClassifierMixin, TensorEstimator):
@@ -118,7 +119,7 @@ class Rocchio(ClassifierMixin, TensorEstimator):
         V = torch.tensor(self.means_, dtype=dtype, device=device)
         scores = V.new_empty(n, k)
         for rows, block in read_blocks(checked, device, dtype):
-            scores[rows] = products(block, V)
+            scores[rows] = inner(block, V, device)
         return scores
 
     def __sklearn_tags__(self) -> Tags:

@@ -40,13 +40,13 @@ def fit_round(Z: Tensor, sizes: Tensor, turn: Turn, robust: bool = False) -> Rou
 
     first, second = first_pair(M)
     frame[0] = unit(M[first][0])
-    Y[0] = frame[0].to(Z) @ Z
+    Y[0] = Z.T @ frame[0].to(Z)
     done = torch.zeros_like(sizes).index_fill_(0, first, 1)
     for i in range(1, len(M)):
         t = second if i == 1 else next_class(G, done)
         done.index_fill_(0, t, 1)
         c, w, theta = find_plane(unit(M[t][0]), frame[:i], resolution(Z.dtype))
-        Y[i] = w.to(Z) @ Z
+        Y[i] = Z.T @ w.to(Z)
         if robust:
             theta = angle_in_cone(Y, c, theta, sizes, t)
         change = step(Y, c.to(Z), theta.to(Z), turn)
@@ -69,7 +69,7 @@ def apply_round(Z: Tensor, fitted: Round, turn: Turn, backwards: bool = False) -
 def step(Y: Tensor, c: Tensor, theta: Tensor, turn: Turn) -> Tensor:
     """Turn Y in the plane of u = Σⱼ cⱼwⱼ and wᵢ, in place, and return the change (2, n) there."""
     i = len(c)
-    a, b = c @ Y[:i], Y[i]
+    a, b = Y[:i].T @ c, Y[i]
     change = displacement(a, b, turn(a, b, theta))
     Y[:i].addr_(c, change[0])
     Y[i] += change[1]

@@ -45,7 +45,8 @@ def binary_cr(X: Tensor, u: Tensor, v: Tensor, rotation: Callable[..., Tensor]) 
     """Algorithm 2: turn the rows of X, in place, in the plane of the unit vectors u and v."""
     plane = torch.stack([u, normalized(v - (u @ v) * u)])
     x = X @ plane.T
-    X.addmm_(rotation(plane @ u, plane @ v, x) - x, plane)
+    change = rotation(plane @ u, plane @ v, x) - x
+    X.addr_(change[:, 0], plane[0]).addr_(change[:, 1], plane[1])
 
 
 def rectify(
