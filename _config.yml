@@ -22,12 +22,16 @@ sphinx:
     - sphinx_exercise
     - sphinx_proof
     - sphinx-mathjax-offline
+  recursive_update: true
   config:
+    html_theme_options:
+      navbar_persistent: []  # the sidebar already has a search box
     bibtex_reference_style: author_year
     html_static_path: [book/_static]
     html_css_files: [book.css]
     nb_render_markdown_format: myst
     nb_merge_streams: true
+    default_role: code
     autodoc_typehints: none
     numpydoc_show_class_members: false
     numpydoc_class_members_toctree: false

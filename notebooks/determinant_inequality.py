@@ -43,7 +43,7 @@ def unit(X):
 # $$
 #
 # This is the product of the two single determinants, less a term that vanishes only at a right
-# angle. As in the last chapter, the determinant is the squared area of an ellipse, in units of
+# angle. As when we counted balls, the determinant is the squared area of an ellipse, in units of
 # the unit disc.
 
 # %% tags=["hide-input"]

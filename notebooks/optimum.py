@@ -81,7 +81,7 @@ def draw_turn(angle):
         axis.labelpad = -12
     left.set_box_aspect((1, 1, 1))
     left.view_init(elev=18, azim=-70)
-    right.plot(curves["Σ ΔRⱼ"], "--", color=plots.GREY, label=r"$\sum_j \Delta R_j$")
+    right.plot(curves["Σ ΔRⱼ"], "--", color=plots.GREY, label=r"$\Sigma_j\, \Delta R_j$")
     right.plot(curves["ΔR"], color=plots.INK, label=r"$\Delta R$")
     right.vlines(angle, *curves.loc[angle, ["ΔR", "Σ ΔRⱼ"]], plots.COLORS[4], label=r"$\Omega$")
     right.plot(angle, curves.loc[angle, "ΔR"], "D", color=plots.COLORS[4])
@@ -140,7 +140,7 @@ slider(
 # least 1. $\square$
 # :::
 #
-# ## Theorem 1: orthogonal classes
+# ## Orthogonal classes
 #
 # :::{prf:lemma} Moving the classes apart
 # :label: lem-move-apart
@@ -270,7 +270,7 @@ pd.DataFrame(
 # This does not make every local maximum a global one. A local maximum has its classes well
 # placed, but they may have a poor shape; the last exercise finds such a point.
 #
-# ## Theorem 2: one problem for each class
+# ## One problem for each class
 #
 # :::{prf:theorem} The problem splits by class; the paper's Theorem 2
 # :label: thm-class-split
@@ -454,7 +454,7 @@ plots.show(
 # %% [markdown]
 # ## What the theorems do not promise
 #
-# ### Orthogonality without room
+# ### Without room there is no orthogonality
 #
 # Put three classes in the plane. Even at $d_j = 1$ we have $\sum_j d_j > d$, and both theorems
 # fail: the best lines that ascent finds are 60° apart, and $\Delta R$ stays below the sum of the
@@ -479,7 +479,7 @@ print(f"class optima with no rank bound, added  {predicted_maximum(sizes, [d] * 
 print(f"ascent on ΔR with no rank bound         {rate_reduction(free, y):.3f}")
 
 # %% [markdown]
-# ### That solving each class solves the whole
+# ### Solving each class does not solve the whole
 #
 # Take the optimum that we found, and lay all three classes into the same plane. Every class still
 # solves its own problem perfectly. The rate reduction is zero, the *least* that it can be.
@@ -530,7 +530,7 @@ plots.say(
 )
 
 # %% [markdown]
-# ### That the optimum is a good representation
+# ### The optimum need not be a good representation
 #
 # On wide data with $d_j = m_j$ and a fine precision, the best shape has all singular values equal
 # to 1, which means $(Z^j)^\top Z^j = I$. With orthogonal classes, $Z^\top Z = I$. **Every sample
