@@ -9,6 +9,12 @@ parts:
       - file: notebooks/coding_rate
       - file: notebooks/determinant_inequality
       - file: notebooks/optimum
+  - caption: "Part II: Class rectification"
+    chapters:
+      - file: notebooks/graded_rotation
+      - file: notebooks/icr
+      - file: notebooks/dcr
+      - file: notebooks/dependent_means
   - caption: Reference
     chapters:
       - file: book/datasets
@@ -16,4 +22,5 @@ parts:
       - file: book/errata
         sections:
           - file: book/errata/multi-redunet
+          - file: book/errata/class-rectification
       - file: book/bibliography

@@ -1,0 +1,552 @@
+# %% [markdown]
+# (ch-dependent-means)=
+# # When the means are dependent
+#
+# One experiment in the paper {cite:p}`anonymous_rectification` goes badly. On CIFAR-10 features
+# trained with the CIDER loss {cite:p}`ming2023cider`, five rounds of ICR gain less than one digit
+# of orthogonality, and both compactness and accuracy fall. The classes were about as tight as in
+# the runs that went well. What is different, and can it be mended?
+#
+# **Aims.** Prove that linearly dependent means cannot be made orthogonal inside their span.
+# Recognise the cases in which they arise. Mend them with one added vector. Then ask whether a plain
+# linear map would have done ICR's job.
+#
+# **Prerequisites.** {ref}`ch-icr`; eigenvalues, and the singular value decomposition. **Time.**
+# About 50 minutes.
+
+# %% tags=["hide-input"]
+import warnings
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import normalize
+
+from orthoclass import DCR, ICR, compactness, orthogonality
+from orthoclass.experiments import plots
+from orthoclass.experiments.linear_control import LinearControl
+from orthoclass.experiments.plane_plots import class_means, polar
+from orthoclass.experiments.rectification_data import compare, embedded, figure, halves, pixels
+from orthoclass.experiments.slider import slider
+from orthoclass.experiments.synthetic import around, compact_classes, simplex_classes
+
+# We make ICR fail on purpose. The package would warn each time; the numbers show the damage.
+warnings.simplefilter("ignore", ConvergenceWarning)
+
+# %% [markdown]
+# ## Three vectors in a plane
+#
+# Three unit vectors that are as far apart as possible lie in a plane, at 120° to each other. No
+# turning in that plane will make all three orthogonal. But raise their tips out of the plane, like
+# the legs of a folding tripod, and at one height they are.
+
+# %% tags=["hide-input"]
+corners = polar([90, 210, 330])
+
+
+def tripod(h):
+    fig, ax = plots.subplots(figsize=(4.6, 3.2), subplot_kw={"projection": "3d"})
+    tips = np.column_stack([corners, np.full(3, h)])
+    ax.plot(*polar(np.arange(0, 361, 6)).T, 0, color="#cccccc", linewidth=1)
+    ax.plot(*tips[[0, 1, 2, 0]].T, ":", color=plots.GREY, linewidth=1)
+    for j, tip in enumerate(tips):
+        ax.plot(*np.outer([0, 1], tip).T, markevery=[1], markersize=7, **plots.class_style(j))
+    angle = np.degrees(np.arccos(tips[0] @ tips[1] / (tips[0] @ tips[0])))
+    ax.set(xlim=(-1, 1), ylim=(-1, 1), zlim=(0, 1.2), xticks=[], yticks=[], zticks=[0, 1])
+    ax.set(zlabel="height", title=f"{angle:.0f}° between any two", proj_type="ortho")
+    ax.set_xlabel("$x_1$", labelpad=-12)
+    ax.set_ylabel("$x_2$", labelpad=-12)
+    ax.set_box_aspect((2, 2, 1.2))
+    ax.view_init(elev=20, azim=-70)
+    return fig
+
+
+slider(
+    tripod,
+    np.arange(7) / 4 / np.sqrt(2),
+    label="height {:.2f}",
+    caption="Three class means at the corners of a triangle. Adding the same vertical vector to "
+    "each changes no distance between them, but closes the angles. At the height "
+    "$1/\\sqrt{2} = 0.71$ they are orthogonal.",
+    alt="Three vectors from the origin, flat at first, rise together like an upturned tripod.",
+)
+
+# %% [markdown]
+# That is the whole chapter in three dimensions. First, the obstacle.
+#
+# ## No room in the span
+#
+# :::{prf:theorem} Dependent means stay dependent
+# :label: thm-dependent-floor
+#
+# Let the $k$ class means be linearly dependent, with span $S$. Apply any map that changes each
+# sample by a vector of $S$, as ICR and DCR do, and that leaves no mean zero. Then the new unit
+# means satisfy
+#
+# $$
+# \operatorname*{mean}_{i<j}\,\lvert\langle v_i, v_j\rangle\rvert \ge \frac{2}{k(k-1)}
+# \quad\text{and}\quad
+# \max_{i<j}\,\lvert\langle v_i, v_j\rangle\rvert \ge \frac{1}{k-1}.
+# $$
+# :::
+#
+# :::{prf:proof}
+# Each mean changes by an average of vectors of $S$, so it stays in $S$. As $\dim S < k$, the new
+# unit means are dependent too: $\sum_j c_j v_j = 0$ for some $c \ne 0$. Let $c_i$ be the
+# coefficient of greatest size. Take the inner product with $v_i$, and divide by $c_i$:
+#
+# $$
+# 1 = -\sum_{j \ne i}\frac{c_j}{c_i}\langle v_i, v_j\rangle
+# \le \sum_{j \ne i}\lvert\langle v_i, v_j\rangle\rvert .
+# $$
+#
+# So $k - 1$ of the absolute cosines add up to at least 1. The largest is at least $1/(k-1)$, and
+# the mean over all $k(k-1)/2$ pairs is at least $2/(k(k-1))$. $\square$
+# :::
+#
+# Dependent means are not exotic. They arise in three ordinary ways.
+#
+# - **Centred data.** If the overall mean has been subtracted, then $\sum_j n_j m_j = 0$, where
+#   class $j$ has $n_j$ samples. Anything that comes out of PCA or a standard scaler is like this.
+# - **Two opposite classes**, $v_2 = -v_1$. There is not even a plane to turn in.
+# - **A simplex.** A loss that pushes the means as far apart as it can drives them to the corners of
+#   a regular simplex, where $\sum_j v_j = 0$ and every cosine is $-1/(k-1)$.
+#
+# We check the bound on centred synthetic classes. The same classes without centring are the
+# control.
+
+# %%
+k = 10
+points, labels = compact_classes(1000, 32, k)
+rows = {}
+for name, X in {"centred": points - points.mean(axis=0), "not centred": points}.items():
+    V = normalize(class_means(ICR(20, lift=False).fit_transform(X, labels), labels))
+    cosines = np.abs(V @ V.T)[np.triu_indices(k, 1)]
+    rows[name] = [cosines.mean(), cosines.max()]
+rows["the bound"] = [2 / (k * (k - 1)), 1 / (k - 1)]
+
+assert np.all(np.array(rows["centred"]) >= rows["the bound"])
+assert max(rows["not centred"]) < 1e-10
+pd.DataFrame(rows, index=["mean |cos|", "max |cos|"]).T.map(figure)
+
+# %% [markdown]
+# ## The paper's CIFAR-10 run
+#
+# We do not have the paper's embeddings. So we keep apart what the paper reports, what we infer from
+# that, and what we measure on other data.
+#
+# **What the paper reports** (its Tables 8 and 9). Before ICR, the ten CIDER means have a mean |cos|
+# of 0.1111. Over five rounds this falls only to 0.0143. Compactness falls from 0.986 to 0.860, and
+# the test accuracy of the Rocchio classifier from 92.56% to 89.94%.
+#
+# **What we infer.** The number 0.1111 is $1/9$, the mark of a simplex of ten corners. The paper
+# notices the $1/9$, but does not connect it with the slow convergence. Suppose that no cosine is
+# positive, which is what CIDER's loss works towards. If their mean size is $c$, then
+#
+# $$
+# \Bigl\lVert\sum_j v_j\Bigr\rVert^2 = k - k(k-1)\,c .
+# $$
+#
+# Let $s_{\min}$ be the least singular value of the matrix $V$ of unit means. It is the least length
+# of $Vz$ for a unit vector $z$, and it is zero just when the means are dependent. Taking
+# $z = (1, \dots, 1)/\sqrt{k}$ gives $s_{\min}^2 \le 1 - (k-1)c$.
+
+# %% tags=["remove-input"]
+bound = np.ceil(1000 * np.sqrt(1 - 9 * 0.11105)) / 1000
+plots.say(
+    rf"Any $c$ that rounds to 0.1111 then gives $s_{{\min}} \le {bound:.3f}$, "
+    "against 1 for orthogonal means. So the means were nearly dependent. They were not exactly "
+    f"so, since the reported 0.0143 is below the theorem's floor of {2 / 90:.4f}."
+)
+
+# %% [markdown]
+# Nearly dependent means do leave room, but it is costly to use. The last class of a round lies at a
+# tiny angle $\alpha$ from the span of the others. By {prf:ref}`thm-graded-rotation`, the step that
+# opens this angle stretches distances by up to $\pi/(2\alpha)$. If the noise in that direction is
+# larger than $\alpha$, the step spreads the class out instead of moving it.
+#
+# **What we measure.** Ten synthetic classes around the corners of a simplex, in 64 dimensions, with
+# the paper's initial compactness. Only sampling noise keeps their means from being exactly
+# dependent.
+
+# %%
+simplex = halves(*simplex_classes(4000, 64, 10, spread=0.17))
+plain, lifted = ICR(lift=False), ICR(lift="auto")
+results = compare(simplex, {"ICR, no lift": plain, "ICR, lift": lifted})
+results[:2]
+
+# %% tags=["hide-input"]
+paper = {
+    "mean |cos|": [0.1111, 0.0838, 0.0592, 0.0372, 0.0239, 0.0143],
+    "compactness": [0.9859, 0.9351, 0.8976, 0.8778, 0.8662, 0.8601],
+}
+ours = {"mean |cos|": "orthogonality_", "compactness": "compactness_"}
+fig, axes = plots.subplots(1, 2, figsize=(6.4, 3.4))
+for ax, (measure, attribute) in zip(axes, ours.items(), strict=True):
+    ax.plot(paper[measure], "o--", color=plots.INK, label="paper, CIFAR-10")
+    ax.plot(getattr(plain, attribute), label="simplex, no lift", **plots.class_style(4))
+    ax.plot(getattr(lifted, attribute), label="simplex, lift", **plots.class_style(2))
+    ax.set(xlabel="round", ylabel=measure, xticks=range(6))
+fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+plots.show(
+    fig,
+    caption="The paper's Table 8 beside a synthetic simplex. Without the lift, the simplex shows "
+    "the same two symptoms. The lift, described below, removes both.",
+    alt="Two panels. In each, the paper's curve and the curve without the lift fall slowly "
+    "together. With the lift, the cosine drops to zero at once and compactness stays level.",
+)
+
+# %% [markdown]
+# The closeness of the curves is partly luck. It depends on how nearly dependent the means are, and
+# on how much of the noise lies in their span. We know neither for the paper's features. In the
+# synthetic data, more samples $n$ bring the means closer to dependence, and more dimensions $d$
+# take noise out of the span. (The paper has $d = 1024$ and $n = 50{,}000$, but its noise need not
+# be spread evenly, as ours is.)
+
+# %%
+rows = {}
+for d, n in [(10, 2000), (64, 2000), (64, 10_000), (1024, 2000), (1024, 10_000)]:
+    X, y = simplex_classes(n, d, 10, spread=0.17)
+    rows[d, n] = {}
+    for name, lift in {"no lift": False, "lift": "auto"}.items():
+        icr = ICR(lift=lift).fit(X, y)
+        rows[d, n][name, "mean |cos|"] = figure(icr.orthogonality_[-1])
+        rows[d, n][name, "compactness"] = f"{icr.compactness_[-1]:.3f}"
+pd.DataFrame(rows).T.rename_axis(["d", "n"])
+
+# %% [markdown]
+# The damage runs from mild to severe, and the paper's lies within that range. A simplex is thus a
+# *sufficient* explanation of its run, and one that its own 0.1111 points to. That the lift would
+# mend that run is a prediction, which needs the CIDER features to test.
+#
+# ## The lift
+#
+# The *affine hull* of the means is the set of their combinations $\sum_j c_j m_j$ with
+# $\sum_j c_j = 1$: the plane of the triangle, in the first picture. It has at most $k - 1$
+# dimensions. When it passes through the origin, the means are dependent. So we move it away.
+#
+# :::{prf:definition} Lift
+# :label: def-lift
+#
+# Let $p$ be the point of the affine hull nearest the origin, and $\nu = p/\lVert p\rVert$. If
+# $p = 0$, let $\nu$ be any unit vector orthogonal to the hull; one exists when $d \ge k$. The lift
+# to the height $h > 0$ is
+#
+# $$
+# x \mapsto x - p + h\nu .
+# $$
+#
+# With $\bar m$ the average of the $k$ means, the package takes
+#
+# $$
+# h^2 = \frac{1}{k(k-1)}\sum_j \lVert m_j - \bar m\rVert^2 .
+# $$ (eq-lift-height)
+# :::
+#
+# :::{prf:theorem} What the lift does
+# :label: thm-lift
+#
+# Let $m_j'$ be the lifted means.
+#
+# 1. The lift keeps all distances between points, and is undone by a subtraction.
+# 2. $\langle m_i', m_j'\rangle = \langle m_i - p, m_j - p\rangle + h^2$.
+# 3. The $m_j'$ are linearly independent if and only if the hull has $k - 1$ dimensions.
+# 4. If the means are the corners of a regular simplex with centre $p$, the height
+#    {eq}`eq-lift-height` makes them exactly orthogonal.
+# 5. If $h \ge \lVert p\rVert$, the width $\eta$ of {prf:ref}`thm-icr-local` does not increase.
+# :::
+#
+# :::{prf:proof}
+# *1.* The lift adds one constant vector to every point.
+#
+# *2.* Each $m_j - p$ is a direction within the hull. The nearest point $p$ is orthogonal to all
+# such directions, and so is $\nu$. Expand $\langle (m_i - p) + h\nu,\ (m_j - p) + h\nu\rangle$.
+#
+# *3.* The component of $\sum_j c_j m_j'$ along $\nu$ is $h\sum_j c_j$. So the sum vanishes just
+# when $\sum_j c_j = 0$ and $\sum_j c_j m_j = 0$. That is the same as
+# $\sum_{j>1} c_j (m_j - m_1) = 0$, with $c_1 = -\sum_{j>1} c_j$. It has a solution $c \ne 0$ just
+# when the $k - 1$ differences, which span the directions of the hull, are dependent.
+#
+# *4.* The vectors $m_j - p$ have one length $R$, one common inner product $\kappa$, and the sum
+# zero. The inner product of that sum with $m_1 - p$ is $R^2 + (k-1)\kappa = 0$. Since
+# {eq}`eq-lift-height` gives $h^2 = R^2/(k-1) = -\kappa$, part 2 finishes the proof.
+#
+# *5.* The deviations $x - m_j$ do not change. By part 2,
+# $\lVert m_j'\rVert^2 = \lVert m_j\rVert^2 - \lVert p\rVert^2 + h^2$, so no mean gets shorter.
+# $\square$
+# :::
+#
+# Parts 4 and 5 together say that the lift takes tight classes around a simplex to tight classes
+# with nearly orthogonal means, which is the situation of {prf:ref}`thm-icr-local`. What it gives up
+# is lengths: unit vectors do not stay on the unit sphere.
+#
+# With `lift="auto"`, the default, the package lifts only when $s_{\min} < 1/2$ and
+# $\lVert p\rVert < h/2$. These two thresholds are a rule of thumb. Other data gets the paper's
+# method unchanged.
+#
+# :::{literalinclude} ../src/orthoclass/_math/lift.py
+# :pyobject: lift
+# :::
+
+# %%
+exact = np.eye(10, 12) - np.eye(10, 12).mean(axis=0)  # a regular simplex, centred on the origin
+raised = exact + ICR().fit(exact, range(10)).lift_
+assert orthogonality(raised, range(10)) < 1e-12  # part 4
+
+means = class_means(simplex.X, simplex.y)
+growth = np.linalg.norm(means + lifted.lift_, axis=1) / np.linalg.norm(means, axis=1)
+assert growth.min() > 1  # part 5
+back = lifted.inverse_transform(lifted.transform(simplex.X_held))
+assert np.abs(back - simplex.X_held).max() < 1e-10  # part 1
+assert ICR().fit(points, labels).lift_ is None  # independent means are left alone
+
+for name, M in {"before": means, "after": means + lifted.lift_}.items():
+    print(f"least singular value {name} the lift: {np.linalg.svd(normalize(M))[1][-1]:.3f}")
+results
+
+# %% [markdown]
+# **The lift restores one dimension, and no more.** Four means at the corners of a square have a
+# hull of two dimensions, where part 3 needs three. They stay dependent, and the floor of
+# {prf:ref}`thm-dependent-floor` stays too.
+
+# %%
+square = polar([0, 90, 180, 270]) @ np.eye(2, 8)
+icr = ICR(20).fit(square, range(4))
+assert icr.lift_ is not None
+assert icr.orthogonality_[-1] >= 2 / (4 * 3) - 1e-12
+print(f"mean |cos| after the lift and 20 rounds: {icr.orthogonality_[-1]:.3f}")
+
+# %% [markdown]
+# ### Real data, centred
+#
+# Centring makes real means exactly dependent. Here are the bundled MNIST digits after the quick
+# embedding of {ref}`ch-icr`, with the training mean subtracted.
+
+# %%
+digits = pixels("mnist_5k")
+embedding = embedded(digits)
+models = {
+    "ICR, no lift": ICR(lift=False),
+    "ICR, lift": ICR(),
+    "DCR, no lift": DCR(lift=False),
+    "DCR, lift": DCR(),
+}
+compare(embedding.centred(), models)
+
+# %% [markdown]
+# Without the lift both methods stall above the floor. With it, they do as well as they did on the
+# uncentred embedding in {ref}`ch-dcr`. The failure here is one of orthogonality alone. With exactly
+# dependent means the last class has no plane to turn in, so that step is skipped and nothing is
+# smeared.
+#
+# ## The linear control
+#
+# The paper sets Gram–Schmidt aside, on the ground that it moves only the means and gives no map for
+# other points. But independent vectors can be sent anywhere by a linear map, and that map applies
+# to every point. Any claim for ICR should be compared with it.
+#
+# :::{prf:proposition} One linear map makes the means orthogonal
+# :label: prop-linear-control
+#
+# Let the unit means be the columns of $V = B\operatorname{diag}(s)\,U^\top$, where $B$ is
+# $d \times k$, and let every $s_i > 0$. Put
+#
+# $$
+# A = I + B\,\bigl(\operatorname{diag}(1/s) - I\bigr)\,B^\top .
+# $$
+#
+# 1. After $x \mapsto Ax$ the class means are exactly orthogonal, along the columns of $BU^\top$.
+#    The complement of their span is untouched.
+# 2. Of all $d \times k$ matrices with orthonormal columns, $BU^\top$ is nearest to $V$.
+# 3. *Every* linear map that makes the unit means orthonormal has the singular values $1/s_i$ on
+#    their span. So it stretches some direction by $1/s_{\min}$.
+#
+# If some $s_i = 0$, no linear map makes the means orthogonal and not zero.
+# :::
+#
+# :::{prf:proof}
+# *1.* A linear map takes the mean of a class to the mean of its image. Since $B^\top B = I$, we
+# have $AB = B\operatorname{diag}(1/s)$, and so $AV = BU^\top$, whose columns are orthonormal. If
+# $B^\top x = 0$, then $Ax = x$.
+#
+# *2.* Let $Q$ have orthonormal columns, and let $b_i$ and $u_i$ be the columns of $B$ and $U$. Then
+# $\lVert V - Q\rVert_F^2 = 2k - 2\sum_i s_i\langle Qu_i, b_i\rangle$. Each inner product is between
+# unit vectors, so it is at most 1, and $Q = BU^\top$ makes them all 1.
+#
+# *3.* If $A'V = Q$ has orthonormal columns, then $A'B = (QU)\operatorname{diag}(1/s)$. So $A'$
+# sends the orthonormal $b_i$ to orthogonal vectors of lengths $1/s_i$.
+#
+# Finally, a linear map keeps every linear relation among the means, and orthogonal vectors that are
+# not zero have none. $\square$
+# :::
+#
+# This $A$ is known as Löwdin's symmetric orthogonalisation. We check the three parts against
+# Gram–Schmidt, which gives another such map.
+
+# %%
+control = LinearControl().fit(digits.X, digits.y)
+V = normalize(class_means(digits.X, digits.y))
+assert orthogonality(control.transform(digits.X), digits.y) < 1e-10  # part 1
+
+Q, R = np.linalg.qr(V.T)  # Gram–Schmidt: the map that takes the unit means to the columns of Q
+Q *= np.sign(np.diag(R))
+assert np.linalg.norm(V - control.transform(V)) < np.linalg.norm(V - Q.T)  # part 2
+assert np.allclose(np.linalg.svd(np.linalg.inv(R))[1], np.sort(control.stretch_)[::-1])  # part 3
+low, high = control.stretch_.min(), control.stretch_.max()
+print(f"On MNIST pixels both maps stretch the span by factors from {low:.2f} to {high:.2f}.")
+
+try:
+    LinearControl().fit(digits.centred().X, digits.y)
+except ValueError as error:
+    print("Centred:", error)
+
+# %% [markdown]
+# The linear map is exact, continuous and invertible, and needs no rounds. Its weakness is part 3.
+# It stretches the noise of *every* class along the thin directions, whereas the rotations of ICR
+# never make a sample longer. To see the difference, take ten synthetic classes with orthogonal
+# centres, and then bring two of the centres together.
+
+# %% tags=["hide-input"]
+angles = [2, 4, 8, 16, 32, 64]
+pair = {"ICR": ICR(lift=False), "linear control": LinearControl()}
+curves = {name: [] for name in ["before", *pair]}
+for angle in angles:
+    centres = np.eye(10, 32)
+    centres[1, :2] = polar(angle)
+    table = compare(halves(*around(centres, 4000, spread=0.5)), pair)
+    for name, curve in curves.items():
+        curve.append(table.loc[name, [("accuracy", "held out"), ("compactness", "held out")]])
+
+fig, axes = plots.subplots(1, 2, figsize=(6.4, 3.4))
+styles = [{"color": plots.GREY, "linestyle": "--"}, plots.class_style(2), plots.class_style(4)]
+for (name, curve), style in zip(curves.items(), styles, strict=True):
+    for ax, values in zip(axes, np.array(curve, dtype=float).T, strict=True):
+        ax.semilogx(angles, values, label=name, **style)
+for ax, measure in zip(axes, ["held-out accuracy", "held-out compactness"], strict=True):
+    ax.minorticks_off()
+    ax.set_xticks(angles, [f"{angle}°" for angle in angles])
+    ax.set(xlabel="angle of the close pair", ylabel=measure)
+fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+plots.show(
+    fig,
+    caption="As two of ten classes approach each other, the linear map amplifies noise in all ten, "
+    "and its accuracy and compactness collapse. ICR keeps the accuracy, and loses far less "
+    "compactness. At wide angles there is nothing to choose between them.",
+    alt="Two panels of three curves that agree at 64 degrees. Towards 2 degrees the linear "
+    "control falls far below the other two.",
+)
+
+# %% [markdown]
+# And on real images:
+
+# %%
+fashion = pixels("fashion_mnist_6k")
+sets = {
+    "MNIST pixels": digits,
+    "MNIST embedded": embedding,
+    "Fashion pixels": fashion,
+    "Fashion embedded": embedded(fashion),
+}
+tables = {
+    name: compare(data, {"ICR": ICR(), "linear": LinearControl()}) for name, data in sets.items()
+}
+pd.concat(tables)
+
+# %% [markdown]
+# On the embeddings, the two methods are hard to tell apart on held-out data. On pixels ICR is the
+# more accurate, by a few points, though on MNIST both are worse than doing nothing. (With 1,000
+# held-out images, an accuracy has a standard error of up to 1.5 points.) Held out, neither is
+# clearly more orthogonal than the other. So the case for ICR is that it keeps lengths and copes
+# better with close classes. When the means are well apart and lengths do not matter, the linear map
+# is simpler and as good.
+#
+# ## What to remember
+#
+# - ICR and DCR never leave the span of the means, so they cannot make dependent means orthogonal.
+#   Centred data and simplices have such means.
+# - Nearly dependent means converge slowly and lose compactness. The paper's CIFAR-10 figures fit
+#   that pattern.
+# - Adding one vector to every sample restores one dimension. It keeps distances, and gives up
+#   lengths.
+# - A linear map also makes independent means orthogonal, at once. It stretches noise by
+#   $1/s_{\min}$.
+#
+# ## Exercises
+#
+# :::{exercise} The height, without symmetry
+# :label: ex-lift-height
+#
+# Suppose that $p = \bar m$, as for centred data with classes of equal size. Prove that the height
+# {eq}`eq-lift-height` is the only one at which the inner products $\langle m_i', m_j'\rangle$, for
+# $i \ne j$, average to zero.
+# :::
+#
+# :::{solution} ex-lift-height
+# :class: dropdown
+#
+# The vectors $z_j = m_j - \bar m$ add up to zero. So $0 = \lVert\sum_j z_j\rVert^2 = \sum_j\lVert
+# z_j\rVert^2 + \sum_{i \ne j}\langle z_i, z_j\rangle$. By part 2 of {prf:ref}`thm-lift`,
+#
+# $$
+# \sum_{i \ne j}\langle m_i', m_j'\rangle = k(k-1)\,h^2 - \sum_j\lVert z_j\rVert^2 ,
+# $$
+#
+# which is zero for just that $h > 0$.
+# :::
+#
+# :::{exercise} A lift by hand
+# :label: ex-lift-column
+#
+# There is a simpler lift: append a column that holds the constant $h$. Do that for the centred
+# embedding, and run `ICR(lift=False)`. Compare with the package's lift. Why might the package not
+# do it this way?
+# :::
+#
+# :::{solution-start} ex-lift-column
+# :class: dropdown
+# :::
+#
+# It works as well. It changes the number of columns, though, and whatever comes next may expect $d$
+# of them. On the other hand a new column holds no noise, while the data may vary along the
+# package's $\nu$.
+
+# %%
+centred = embedding.centred()
+M = class_means(centred.X, centred.y)
+h = np.linalg.norm(M - M.mean(axis=0)) / np.sqrt(10 * 9)
+wider = centred._replace(
+    X=np.insert(centred.X, 10, h, axis=1), X_held=np.insert(centred.X_held, 10, h, axis=1)
+)
+by_hand = compare(wider, {"new column": ICR(lift=False)})
+pd.concat([by_hand[1:], compare(centred, {"package": ICR()})[1:]])
+
+# %% [markdown]
+# :::{solution-end}
+# :::
+#
+# :::{exercise} Who pays?
+# :label: ex-lift-who-pays
+#
+# Without the lift, the simplex lost compactness. Predict whether the ten classes share the loss
+# evenly. Then compute each class's compactness.
+# :::
+#
+# :::{solution-start} ex-lift-who-pays
+# :class: dropdown
+# :::
+#
+# They do not. In a simplex, each class is closer to the span of its predecessors than the one
+# before was, so the last steps of a round stretch the most. A few classes bear most of the loss,
+# which the average hides.
+
+# %%
+Z = plain.transform(simplex.X)
+directions = normalize(class_means(Z, simplex.y))
+cosines = np.sum(normalize(Z) * directions[simplex.y], axis=1)
+each = np.sort([cosines[simplex.y == j].mean() for j in range(10)])
+assert np.isclose(each.mean(), compactness(Z, simplex.y))
+print(" ".join(f"{value:.2f}" for value in each))
+
+# %% [markdown]
+# :::{solution-end}
+# :::
