@@ -1,0 +1,72 @@
+"""Products of rows. Sparse rows stay a SciPy array on the host; every result is a tensor."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+Rows: TypeAlias = Any  # a 2-D tensor, or a SciPy CSR array
+
+
+def sphere(Z: Tensor) -> Tensor:
+    """Scale each row to unit length; a zero row stays zero."""
+    return Z * reciprocal(Z.norm(dim=1, keepdim=True))
+
+
+def reciprocal(length: Tensor) -> Tensor:
+    """Return 1 / length, and 0 where the length is 0."""
+    return torch.where(length > 0, 1 / length, 0)
+
+
+def unit_rows(X: Rows) -> Rows:
+    """Return a float64 copy of X with rows of unit length, whatever their scale was."""
+    if sp.issparse(X):
+        X = X.astype(np.float64)
+        for size in (lambda: abs(X).max(axis=1).toarray(), lambda: X.power(2).sum(axis=1) ** 0.5):
+            X.data /= np.repeat(np.ravel(size()).clip(min=1e-308), np.diff(X.indptr))
+        return X
+    unit = X.to(torch.float64, copy=True)
+    if X.dtype == torch.float64:  # its squares could overflow or vanish
+        unit /= unit.norm(torch.inf, dim=1, keepdim=True).clamp(min=1e-308)
+    return unit.mul_(reciprocal(unit.norm(dim=1, keepdim=True)))
+
+
+def squared_lengths(X: Rows, device: torch.device) -> Tensor:
+    """Return ‖x‖² for each row."""
+    if sp.issparse(X):
+        return torch.from_numpy(np.ravel(X.power(2).sum(axis=1))).to(device)
+    return X.norm(dim=1) ** 2
+
+
+def take(X: Rows, index: Tensor) -> Rows:
+    """Return the rows with these numbers."""
+    return X[index.cpu().numpy()] if sp.issparse(X) else X.index_select(0, index)
+
+
+def dense(X: Rows, device: torch.device) -> Tensor:
+    """Return X as a tensor."""
+    return torch.from_numpy(X.toarray()).to(device) if sp.issparse(X) else X
+
+
+def inner(A: Rows, B: Rows, device: torch.device) -> Tensor:
+    """Return A Bᵀ."""
+    if not (sp.issparse(A) or sp.issparse(B)):
+        return A @ B.T
+    A, B = (M if sp.issparse(M) else M.cpu().numpy() for M in (A, B))
+    product = A @ B.T
+    return torch.from_numpy(product.toarray() if sp.issparse(product) else product).to(device)
+
+
+def lower_gram(Z: Tensor) -> Tensor:
+    """Return Z Zᵀ, right on and below the diagonal only: about half the work.
+
+    That is the part that a Cholesky factorisation and ``eigh`` read.
+    """
+    m = len(Z)
+    G = Z.new_zeros(m, m)
+    strip = max(64, m // 8)
+    for i in range(0, m, strip):
+        G[i : i + strip, : i + strip] = Z[i : i + strip] @ Z[: i + strip].T
+    return G

@@ -1,0 +1,140 @@
+"""Orthonormal coordinates on the span of some rows, at their numerical rank. All in float64."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from orthoclass._math.rows import Rows, dense, inner, lower_gram, squared_lengths, take
+
+OFF_SPAN = 1e-10  # a unit row with a smaller squared distance from a span counts as lying in it
+
+
+@dataclass
+class Span:
+    """The orthonormal basis Q = L⁻¹ B, which is never formed.
+
+    B holds r independent rows as they came, sparse or dense, and L Lᵀ = B Bᵀ.
+    """
+
+    B: Rows
+    L: Tensor
+
+    def project(self, X: Rows) -> Tensor:
+        """Return the coordinates X Qᵀ, of shape (n, r)."""
+        return self.whiten(inner(X, self.B, self.L.device))
+
+    def whiten(self, products: Tensor) -> Tensor:
+        """Turn the products X Bᵀ into the coordinates X Qᵀ."""
+        return torch.linalg.solve_triangular(self.L.T, products, upper=True, left=False)
+
+    def weights(self, P: Tensor) -> Tensor:
+        """Return W such that W B = P Q."""
+        return torch.linalg.solve_triangular(self.L, P.double(), upper=False, left=False)
+
+    def combine(self, P: Tensor) -> Tensor:
+        """Return P Q, the vectors that have these coordinates."""
+        return inner(self.weights(P), self.B.T, P.device)
+
+    def encode(self, X: Rows) -> Tensor:
+        """Return the r coordinates of each row and, as one more, its length off the span."""
+        P = self.project(X)
+        off = squared_lengths(X, P.device) - P.norm(dim=1) ** 2
+        return torch.cat([P, off.clamp(min=0).sqrt()[:, None]], dim=1)
+
+
+def row_span(X: Rows, device: torch.device, *, fine: bool) -> tuple[Span, Tensor]:
+    """Return the span of m rows of unit length, and their (m, r) coordinates in it.
+
+    Inner products safely resolve distances down to 1e-5, which is all that float32 input means.
+    With ``fine``, sparse rows are resolved to 1e-6, and dense rows that hide more, to 1e-12.
+    """
+    (m, d), sparse = X.shape, sp.issparse(X)
+    if m >= d:
+        X = dense(X, device)
+        _, s, V = torch.linalg.svd(torch.linalg.qr(X, mode="r").R)
+        return _explicit(V[s > (1e-12 if fine else 1e-6) * s[0]], X)
+    pivots, P = pivoted_cholesky(X, OFF_SPAN / 100 if fine and sparse else OFF_SPAN, device)
+    if pivots is None:
+        return Span(X, P), P
+    span = Span(take(X, pivots), P[pivots])
+    if fine and not sparse and _distance(X, span, P) > 1e-9:
+        return _refined(X, span.B)
+    return span, P
+
+
+def pivoted_cholesky(X: Rows, tolerance: float, device: torch.device) -> tuple[Any, Tensor]:
+    """Return r pivots and an (m, r) matrix P with P Pᵀ = X Xᵀ, whose pivot rows are triangular.
+
+    Each round makes pivots of some of the rows farthest from the span so far, until no squared
+    distance exceeds the tolerance. The pivots are None if they are all rows, in their order.
+    """
+    m, G = X.shape[0], None
+    if sp.issparse(X) or m <= 1024:  # the whole Gram matrix is cheap, and usually has full rank
+        G = inner(X, X, device) if sp.issparse(X) else lower_gram(X)
+        P, failed = torch.linalg.cholesky_ex(G)
+        if not failed and P.diagonal().min() ** 2 > 100 * tolerance:
+            return None, P
+        G = G if sp.issparse(X) else G.tril() + G.tril(-1).T
+
+    def products(i: Tensor, j: Tensor) -> Tensor:
+        if G is not None:
+            return G[i[:, None], j]
+        return (X @ X[j].T)[i] if 2 * len(i) > m else X[i] @ X[j].T  # r columns of it suffice
+
+    left, rest = squared_lengths(X, device), torch.arange(m, device=device)
+    P, pivots = left.new_zeros(m, 0), rest[:0]
+    while len(far := rest[left[rest] > tolerance]):
+        far = far[left[far].argsort(descending=True, stable=True)[: 256 if G is None else m]]
+        chosen, L = _well_apart(products(far, far).addmm_(P[far], P[far].T, alpha=-1), tolerance)
+        new = far[chosen]
+        rest = rest[~torch.isin(rest, new)]
+        overlap = products(rest, new).addmm_(P[rest], P[new].T, alpha=-1)
+        columns = left.new_zeros(m, len(new))
+        columns[new] = L
+        columns[rest] = torch.linalg.solve_triangular(L.T, overlap, upper=True, left=False)
+        left = left - columns.norm(dim=1) ** 2
+        P, pivots = torch.cat([P, columns], dim=1), torch.cat([pivots, new])
+    return pivots, P
+
+
+def _well_apart(G: Tensor, tolerance: float) -> tuple[Tensor, Tensor]:
+    """Return the rows of G that stand clear of the rows before them, and their Cholesky factor.
+
+    Rows that barely do are left for a later round: as pivots they would magnify rounding errors
+    until the other rows seemed independent.
+    """
+    ridged = G.clone()
+    ridged.diagonal().add_(tolerance / 10)
+    L, failed = torch.linalg.cholesky_ex(ridged)
+    distance = L.diagonal()[: int(failed) - 1 if failed else None]
+    chosen = (distance**2 > 1e-2 * G[0, 0]).nonzero()[:, 0]
+    del ridged, L, distance
+    L, failed = torch.linalg.cholesky_ex(G[chosen[:, None], chosen])
+    sound = int(failed) - 1 if failed else len(chosen)
+    return chosen[:sound], L[:sound, :sound]
+
+
+def _distance(X: Tensor, span: Span, P: Tensor) -> Tensor:
+    """Estimate how far the worst row of X is from P Q, by products with a few random vectors."""
+    seeded = torch.Generator().manual_seed(0)
+    probes = torch.randn(4, X.shape[1], generator=seeded, dtype=X.dtype, device="cpu").to(X.device)
+    return (X @ probes.T - P @ span.project(probes).T).norm(dim=1).max() / 2
+
+
+def _refined(X: Tensor, B: Tensor) -> tuple[Span, Tensor]:
+    """Extend the rows B by what they leave of X, measured directly, until that is rounding."""
+    while True:
+        span, P = _explicit(torch.linalg.qr(B.T).Q.T, X)
+        E = X.addmm(P, span.B, alpha=-1)
+        size = float(E.norm(dim=1).max())
+        if size < 2e-12:
+            return span, P
+        pivots, _ = pivoted_cholesky(E, max(OFF_SPAN * size**2, 1e-24), X.device)
+        B = torch.cat([span.B, E if pivots is None else E[pivots]])
+
+
+def _explicit(Q: Tensor, X: Tensor) -> tuple[Span, Tensor]:
+    return Span(Q, torch.eye(len(Q), dtype=Q.dtype, device=Q.device)), X @ Q.T

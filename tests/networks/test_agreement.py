@@ -1,0 +1,154 @@
+"""The estimators against the papers' algorithms as printed."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+from numpy.testing import assert_allclose
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+
+from orthoclass import ReduNet, rate_reduction, reference
+from orthoclass.datasets import load_dataset
+
+
+def make(kind):
+    """Return training rows, their labels (in no order) and new rows."""
+    rng = np.random.default_rng(0)
+    m, d = {"tall": (150, 12), "square": (40, 40), "between": (60, 45)}.get(kind, (48, 130))
+    m, d = {"sparse tall": (150, 30), "many of low rank": (1100, 1150)}.get(kind, (m, d))
+    y = rng.permutation(np.arange(m) % 3)
+    if kind == "imbalanced":
+        y = rng.permutation(np.repeat([0, 1, 2], [m - 6, 5, 1]))
+    labels = np.r_[y, rng.integers(3, size=15)]
+    X = rng.normal(size=(m + 15, d)) + rng.normal(size=(3, d))[labels]
+    if "rank" in kind:
+        r = 300 if kind.startswith("many") else 9
+        X = X[:, :r] @ rng.normal(size=(r, d))
+        X[-3:] += rng.normal(size=(3, d))
+    if kind.startswith("spectrum"):
+        U, _, V = np.linalg.svd(X, full_matrices=False)
+        X = U * np.geomspace(1, float(kind.split()[1]), len(V)) @ V
+        X[-3:] = rng.normal(size=(3, d))
+    if kind == "nearly parallel":
+        X = 1 + 0.01 * X
+    if kind.startswith("sparse"):
+        X *= rng.random(X.shape) < 0.2
+    if "repeats" in kind:
+        X[:8] = X[8:16]
+        X[20] = X[21] + X[22]
+        X[23] = 0
+    return X[:m], y, X[m:]
+
+
+def literal(net, X, y, X_new):
+    options = net.get_params(deep=False) | {"eta": net.eta_}
+    del options["output"], options["device"]
+    algorithm = reference.redunet if isinstance(net, ReduNet) else reference.multi_redunet
+    return [Z.numpy() for Z in algorithm(*map(torch.from_numpy, (X, y, X_new)), **options)]
+
+
+def fitted(Net, X, y, step, sparse=False, **options):
+    eta = step * len(X) * 0.1 / X.shape[1]
+    return Net(eta=eta, **options).fit(sp.csr_array(X) if sparse else X, y)
+
+
+KINDS = [
+    *("wide", "tall", "square", "between", "imbalanced", "low rank", "repeats", "nearly parallel"),
+    *("sparse", "sparse tall", "sparse repeats", "sparse low rank"),
+    *("spectrum 1e-3", "spectrum 1e-5", "spectrum 1e-6"),
+]
+steep = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+@steep
+@pytest.mark.parametrize("membership", ["paper", "balanced"])
+@pytest.mark.parametrize("kind", [*KINDS, "spectrum 1e-12"])
+def test_features_are_those_of_the_printed_algorithm(Net, kind, membership):
+    X, y, X_new = make(kind)
+    sparse = kind.startswith("sparse")
+    for step in (0.1, 1, 4, 30):
+        net = fitted(Net, X, y, step, sparse, membership=membership)
+        Z, Z_new = literal(net, X, y, X_new)
+        atol = 1e-8 if step <= 4 and kind in KINDS else 1e-5
+        assert_allclose(net.training_features(), Z, atol=atol, rtol=0)
+        assert_allclose(
+            net.transform(sp.csr_array(X_new) if sparse else X_new), Z_new, atol=atol, rtol=0
+        )
+
+
+def test_a_soft_membership_agrees_too(Net):
+    X, y, X_new = make("wide")
+    net = fitted(Net, X, y, 1, lam=3.0)
+    assert next(net.staged_membership(X_new)).max() < 0.95
+    assert_allclose(net.transform(X_new), literal(net, X, y, X_new)[1], atol=1e-12)
+
+
+def test_many_rows_of_low_rank_agree(Net):
+    X, y, X_new = make("many of low rank")
+    net = fitted(Net, X, y, 1, n_layers=1)
+    assert_allclose(net.transform(X_new), literal(net, X, y, X_new)[1], atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["wide", "tall", "sparse repeats"])
+@pytest.mark.parametrize(
+    "classifier", [RandomForestClassifier(5, max_depth=2, random_state=0), LogisticRegression()]
+)
+def test_a_classifier_as_membership_agrees(Net, kind, classifier):
+    X, y, X_new = make(kind)
+    net = fitted(Net, X, y, 1, kind.startswith("sparse"), membership=classifier, n_layers=3)
+    Z, Z_new = literal(net, X, y, X_new)
+    assert_allclose(net.training_features(), Z, atol=1e-8)
+    assert_allclose(net.transform(X_new), Z_new, atol=1e-8)
+    assert not hasattr(classifier, "classes_")
+
+
+@pytest.mark.parametrize("kind", ["wide", "tall", "low rank", "sparse repeats", "sparse tall"])
+def test_span_output_keeps_every_product_with_a_training_feature(Net, kind):
+    X, y, X_new = make(kind)
+    sparse = kind.startswith("sparse")
+    net = fitted(Net, X, y, 1, sparse, output="span")
+    Z, Z_new = literal(net, X, y, X_new)
+    P, P_new = net.training_features(), net.transform(X_new)
+    assert P.shape[1] == P_new.shape[1] == np.linalg.matrix_rank(X) + 1
+    assert_allclose(np.r_[P, P_new] @ P.T, np.r_[Z, Z_new] @ Z.T, atol=1e-8)
+    assert_allclose(np.linalg.norm(P_new, axis=1), np.linalg.norm(Z_new, axis=1), atol=1e-8)
+    assert not P[:, -1].any()
+    assert not net.transform(X)[:, -1].any()
+
+
+@pytest.mark.parametrize("kind", ["wide", "tall"])
+def test_each_stage_is_the_network_of_that_depth(Net, kind):
+    X, y, X_new = make(kind)
+    deep = Net(3).fit(X, y)
+    rates = deep.rates()
+    assert_allclose(deep.training_features(0), X / np.linalg.norm(X, axis=1, keepdims=True))
+    for depth, Z_new in zip((1, 2, 3), deep.staged_transform(X_new), strict=True):
+        Z, expected = literal(Net(depth).fit(X, y), X, y, X_new)
+        assert_allclose(Z_new, expected, atol=1e-10)
+        assert_allclose(deep.training_features(depth), Z, atol=1e-10)
+        assert_allclose(deep.training_features(depth - 4), Z, atol=1e-10)
+        assert rates.loc[depth, "rate_reduction"] == pytest.approx(rate_reduction(Z, y))
+
+
+@pytest.mark.parametrize("membership", ["paper", "balanced"])
+def test_membership_is_the_softmax_of_the_residuals(Net, membership):
+    X, y, X_new = make("imbalanced")
+    net = Net(lam=0.01, membership=membership).fit(X, y)
+    Z, z = (A / np.linalg.norm(A, axis=1, keepdims=True) for A in (X, X_new))
+    logits = []
+    for Zj in (Z[y == j] for j in range(3)):
+        a = 130 / (len(Zj) * 0.1)
+        residual = np.linalg.norm(z @ np.linalg.inv(np.eye(130) + a * Zj.T @ Zj), axis=1)
+        logits.append(-0.01 * (a if membership == "paper" else 1) * residual)
+    expected = np.exp(logits) / np.exp(logits).sum(axis=0)
+    assert_allclose(next(net.staged_membership(X_new)), expected.T, atol=1e-12)
+
+
+def test_float32_stays_close_to_float64_on_real_data(Net):
+    data = load_dataset("khan_srbct")
+    X, y = data.X.astype(np.float32), data.y
+    single = Net().fit(X[:63], y[:63]).transform(X[63:])
+    double = Net().fit(X[:63].astype(float), y[:63]).transform(X[63:].astype(float))
+    assert single.dtype == np.float32
+    assert_allclose(single, double, atol=1e-4)
