@@ -27,6 +27,7 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.12
   - tqdm>=4.66
+  - xlrd>=2.0.1
   - pip
   - pip:
       - -e .[dev]
