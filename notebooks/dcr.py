@@ -72,7 +72,7 @@ before_and_after(
 )
 
 # %% [markdown]
-# :::{prf:theorem} Binary DCR (the paper's Theorems 2 and 6, mended)
+# :::{prf:theorem} Binary DCR; mends the paper's Theorems 2 and 6
 # :label: thm-dcr-binary
 #
 # Suppose that the wedge contains all of class 2 and none of class 1. Then after one step the means
@@ -92,8 +92,8 @@ before_and_after(
 # from $v$. $\square$
 # :::
 #
-# We check it in six dimensions, at an acute and an obtuse angle, with classes that nearly fill the
-# room allowed.
+# We check it in six dimensions, at an acute and an obtuse angle, with cones that are nearly as wide
+# as allowed.
 
 # %%
 rng, labels = np.random.default_rng(0), np.repeat([0, 1], 100)
@@ -113,9 +113,9 @@ for alpha in (30, 140):
 # ### Disjoint cones are not enough
 #
 # For acute $\alpha$, the paper asks only that the two classes lie in disjoint cones around their
-# means. But the wedge is cut at the bisector, wherever the classes are. Take class 1 at $\pm 5°$,
-# and class 2 at $20°$, $60°$ and $100°$. The cones have half-angles of $5°$ and $40°$, and their
-# axes are $60°$ apart, so they are disjoint.
+# means. But the wedge is cut at the bisector, wherever the classes are. Take class 1 at
+# $\pm 5^\circ$, and class 2 at $20^\circ$, $60^\circ$ and $100^\circ$. The cones have half-angles
+# of $5^\circ$ and $40^\circ$, and their axes are $60^\circ$ apart, so they are disjoint.
 
 # %%
 uneven, labels = polar([-5, 5, 20, 60, 100]), np.array([0, 0, 1, 1, 1])
@@ -140,7 +140,7 @@ before_and_after(
 # graded rotation. Step $i$ turns the wedge around $v_i$ in the plane of $u$ and $w_i$, where $u$
 # lies in the span of $w_1, \dots, w_{i-1}$.
 #
-# :::{prf:theorem} DCR for many classes (the paper's Theorems 3 and 7, mended)
+# :::{prf:theorem} DCR for many classes; mends the paper's Theorems 3 and 7
 # :label: thm-dcr-many
 #
 # Suppose that at each step $i$:
@@ -162,8 +162,8 @@ before_and_after(
 # $\square$
 # :::
 #
-# The proof is short because the conditions are strong. Condition 2 holds if class $i$ is within
-# $\omega$ of its mean. Condition 3 is the hard one.
+# The proof is short because the conditions are strong. Condition 2 holds if class $i$, as the
+# earlier steps have left it, is within $\omega$ of its mean. Condition 3 is the hard one.
 #
 # :::{prf:proposition} When an earlier class is safe
 # :label: prop-dcr-safe
@@ -197,7 +197,8 @@ before_and_after(
 #
 # The trouble is the factor $\langle w_j, u\rangle$. Its squares add up to 1 over the earlier
 # classes, so with many classes most of them are small. Such a class projects close to the origin of
-# the plane, where the wedge has its edge, and is caught in part *however narrow it is*.
+# the plane, where the wedge has its tip. If the factor is zero, the class can be caught in part
+# *however narrow it is*.
 #
 # The paper's Assumption 3 asks that each class lie in a cone, and that the earlier classes avoid a
 # larger cone around the axis that it is bound for. That does not keep them out of the wedge. Let
@@ -225,7 +226,7 @@ plots.show(
     fig,
     caption="Left, Assumption 3 (the paper's Figure 8): class 3 lies inside the dashed cone "
     "around the third axis, and classes 1 and 2 are far outside it. Right: the same classes, "
-    "projected on the plane of the step. Class 2 sits on the edge of the wedge, "
+    "projected on the plane of the step. Class 2 sits on the tip of the wedge, "
     "and a slice of it turns.",
     alt="Three narrow cones and a wide dashed one. Beside them three discs in a plane; the disc "
     "at the origin overlaps the tip of a shaded sector.",
@@ -417,7 +418,7 @@ plots.show(
 # are those of $A$ that are not in $A + \theta$. The arc $A + \theta$ starts at $\alpha/2 + \theta$
 # and ends beyond $A$, without wrapping around the circle. So the missing arc runs from $\alpha/2$
 # to the lesser of $\alpha/2 + \theta$ and $3\alpha/2$, and has length $\min(\theta, \alpha)$. It is
-# longest, 45°, at $\alpha = 45°$.
+# longest, 45°, at $\alpha = 45^\circ$.
 # :::
 #
 # :::{exercise} DCR in the plane
@@ -431,7 +432,7 @@ plots.show(
 # :class: dropdown
 # :::
 #
-# The one trap is to wrap the difference of two angles into $[-180°, 180°)$.
+# The one trap is to wrap the difference of two angles into $[-180^\circ, 180^\circ)$.
 
 # %%
 for arcs in [((-40, 40), (10, 100)), ((-60, 60), (90, 220))]:

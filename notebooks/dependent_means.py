@@ -287,6 +287,8 @@ pd.DataFrame(rows).T.rename_axis(["d", "n"])
 # :::{literalinclude} ../src/orthoclass/_math/lift.py
 # :pyobject: lift
 # :::
+#
+# We check the theorem on an exact simplex, and then on the noisy one that defeated ICR above.
 
 # %%
 exact = np.eye(10, 12) - np.eye(10, 12).mean(axis=0)  # a regular simplex, centred on the origin

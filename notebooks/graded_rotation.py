@@ -202,8 +202,10 @@ slider(
 # each other. The law of cosines gives
 #
 # $$
-# \lVert x - x'\rVert^2 = (r - r')^2 + 4rr'\sin^2\frac{\delta}{2}
-# + \lVert x_\perp - x'_\perp\rVert^2 .
+# \begin{aligned}
+# \lVert x - x'\rVert^2 = {} & (r - r')^2 + 4rr'\sin^2\frac{\delta}{2} \\
+# & + \lVert x_\perp - x'_\perp\rVert^2 .
+# \end{aligned}
 # $$ (eq-graded-distance)
 #
 # Only $\delta$ changes under $G$, to some $\delta'$. Put $L = \max(a, b)$, which is at least 1
@@ -219,8 +221,10 @@ slider(
 # has no upper limit: when $u$ and $v$ are nearly parallel, the thin sector between them is blown up
 # to a quadrant, with whatever noise it holds.
 #
-# The package's function takes points of any dimension, one to a row. We check all five properties
-# on random points in $\mathbb{R}^5$, for acute, right and obtuse angles.
+# The package's function takes points of any dimension, one to a row. In the cells of this part,
+# `polar` makes points of the plane from angles in degrees, `polar_angle` goes back, and
+# `class_means` gives one mean to a row. We check all five properties on random points in
+# $\mathbb{R}^5$, for acute, right and obtuse angles.
 
 
 # %%
@@ -301,8 +305,8 @@ plots.show(
 #
 # The package finds the polar angle with `atan2`, which covers all four sectors at once. The
 # `arccos` of the printed algorithm would lose half of its digits near the line of $u$. In the code,
-# `a` and `b` are a point's coordinates along $u$ and $w$, and `theta` is the angle $\alpha$ between
-# $u$ and $v$. The last line of `graded_turn` is $\theta\,\tau(\varphi)$.
+# `a` and `b` are a point's coordinates along $u$ and $w$ (not the slopes), and `theta` is the angle
+# $\alpha$ between $u$ and $v$. The last line of `graded_turn` is $\theta\,\tau(\varphi)$.
 #
 # :::{literalinclude} ../src/orthoclass/_math/rotation.py
 # :pyobject: graded_turn
@@ -413,7 +417,7 @@ print("They agree to 1e-10.")
 # :label: ex-graded-swap
 #
 # $G_{u,v}$ holds $u$ still and $G_{v,u}$ holds $v$ still. Predict whether the choice affects the
-# distances between the mapped points. Then test it with $\alpha = 40°$.
+# distances between the mapped points. Then test it with $\alpha = 40^\circ$.
 # :::
 #
 # :::{solution-start} ex-graded-swap
@@ -421,7 +425,7 @@ print("They agree to 1e-10.")
 # :::
 #
 # It does not. Both maps spread the same four sectors evenly over four right angles, so they differ
-# by one rigid rotation, through $\theta = 50°$.
+# by one rigid rotation, through $\theta = 50^\circ$.
 
 # %%
 first, second = graded_rotation(points, u, v), graded_rotation(points, v, u)

@@ -49,8 +49,8 @@ from orthoclass.experiments.synthetic import around, compact_classes
 # :::
 #
 # The labels only choose $u$ and $v$. A new point goes through the same $T$ rotations, with no
-# label. Here is the algorithm in full, checked against the package. (`align=False` and `lift=False`
-# turn off two steps that come later.)
+# label. Here is the algorithm in full, checked against the package, on two classes that `fans`
+# spreads over given arcs. (`align=False` and `lift=False` turn off two steps that come later.)
 
 
 # %%
@@ -207,7 +207,7 @@ plots.show(
 # $\varphi = \alpha + s(\pi - \alpha)$. The case $s = 0$ reads $0 \ge 0$. $\square$
 # :::
 #
-# :::{prf:lemma} One round (the paper's Lemma 4, mended)
+# :::{prf:lemma} One round; mends the paper's Lemma 4
 # :label: lem-icr-round
 #
 # If the classes are separated with gap $\gamma$, then after one round they are separated with gap
@@ -237,7 +237,7 @@ plots.show(
 # The gap grows whenever $\alpha < \pi/2$, but it has only a quadrant to grow in. That forces
 # convergence.
 #
-# :::{prf:theorem} Binary ICR converges (the paper's Theorems 1 and 5)
+# :::{prf:theorem} Binary ICR converges; the paper's Theorems 1 and 5
 # :label: thm-icr-binary
 #
 # Let the classes be separated with gap $\gamma_0$. Let $\alpha_t$ be the angle between the means
@@ -314,8 +314,8 @@ print("Obtuse:", ", ".join(f"{mean_angle(X, labels):.1f}°" for X in rounds(obtu
 
 # %% [markdown]
 # The lower limit that we added for class 1 cannot be dropped. The class below has one sample at
-# $-169°$, beyond the line through $v$. It meets the paper's assumption as printed, and the first
-# round overshoots.
+# $-169^\circ$, beyond the line through $v$. It meets the paper's assumption as printed, and the
+# first round overshoots.
 
 # %%
 wide, labels = np.array([[6, 0], [1, 1], [-5, -1], polar(60)]), np.array([0, 0, 0, 1])
@@ -402,7 +402,7 @@ ax.legend(title="class width")
 plots.show(
     fig,
     caption="Classes of three widths, with means 50° apart. The markers are measured. The lines "
-    "have the slope $\\rho$ of the theorem, and pass through the last marker.",
+    "fall by the theorem's factor $\\rho$ a round, and pass through the last marker.",
     alt="Three series fall along straight lines on a logarithmic scale, the narrowest fastest.",
 )
 
@@ -742,7 +742,7 @@ plots.show(
 # - ICR repeats the graded rotation on the current class means. It keeps lengths, is invertible, and
 #   touches only the span of the means.
 # - For two separated classes it converges, because the gap between them grows and is bounded. Each
-#   round multiplies the error by about $(s_1 + s_2)/90°$.
+#   round multiplies the error by about $(s_1 + s_2)/90^\circ$.
 # - For many classes only local convergence is proved, and nearly dependent means can defeat it. The
 #   measured rate again follows the width of the classes.
 # - Orthogonal training means promise neither separated classes nor orthogonal held-out means.
