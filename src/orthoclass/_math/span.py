@@ -60,7 +60,7 @@ def row_span(X: Rows, device: torch.device, *, fine: bool) -> tuple[Span, Tensor
     if pivots is None:
         return Span(X, P), P
     span = Span(take(X, pivots), P[pivots])
-    if fine and not sparse and _distance(X, span, P) > 1e-9:
+    if fine and not sparse and _distance(X, span, P) > 2e-8:
         return _refined(X, span.B)
     return span, P
 

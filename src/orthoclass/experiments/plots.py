@@ -104,3 +104,11 @@ def show(figure: Figure, *, caption: str, alt: str) -> None:
 def say(markdown: str) -> None:
     """Display Markdown as prose: the way to put computed numbers in a sentence."""
     display({"text/markdown": markdown, "text/plain": markdown}, raw=True)
+
+
+def show_table(table: Any, title: str = "") -> None:
+    """Display a DataFrame whole, in a terminal too. Its cells and its title stay plain text."""
+    heading = f'<p class="table-title">{escape(title)}</p>' if title else ""
+    body, text = (table.to_html(border=0), table.to_string()) if len(table) else ("", "")
+    html = f'<div class="tex2jax_ignore mathjax_ignore">{heading}{body}</div>'
+    display({"text/html": html, "text/plain": f"{title}\n{text}".strip("\n") + "\n"}, raw=True)
