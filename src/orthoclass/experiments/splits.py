@@ -93,6 +93,7 @@ def paper_split(
     *,
     grouped: bool | None = None,
     enlarge: bool = True,
+    percent: int | None = None,
 ) -> Split:
     """Split and prepare a dataset as the paper does, with the rows in random order.
 
@@ -115,7 +116,11 @@ def paper_split(
         groups and no test set of their own.
     enlarge : bool
         False leaves MNIST, Fashion-MNIST and grey CIFAR-10 at their own size, not 100 × 100.
+    percent : int or None
+        How much of each class trains, rounded down, in place of the paper's sizes.
     """
+    if percent is not None and percent not in range(1, 100):
+        raise ValueError(f"percent must be a whole number from 1 to 99, got {percent!r}.")
     if dtype not in ("float64", "float32", np.float64, np.float32):
         raise ValueError(f"dtype must be 'float64' or 'float32', got {dtype!r}.")
     if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
@@ -123,7 +128,7 @@ def paper_split(
     data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
     protocol, rng = paper_name(data.name) or data.name, RandomState(seed)
 
-    train, test = map(rng.permutation, _choose_rows(data, protocol, grouped, rng))
+    train, test = map(rng.permutation, _choose_rows(data, protocol, grouped, rng, percent))
     _check_sides(data, train, test)
     parts = [data.X[rows].astype(dtype, copy=False) for rows in (train, test)]
     if protocol in _PER_CLASS:
@@ -136,12 +141,12 @@ def paper_split(
 
 
 def _choose_rows(
-    data: Dataset, protocol: str, grouped: bool | None, rng: RandomState
+    data: Dataset, protocol: str, grouped: bool | None, rng: RandomState, percent: int | None
 ) -> tuple[Rows, Rows]:
     # The paper draws from all rows, whatever test set a dataset comes with. So do the bundled
     # sets, or their seeds would all give one split.
     redrawn = protocol in (*PAPER_DATASETS, *APPENDIX_DATASETS, "mnist_5k", "khan_srbct")
-    if not redrawn and not grouped and data.is_test is not None:
+    if not redrawn and not grouped and percent is None and data.is_test is not None:
         return np.flatnonzero(~data.is_test), np.flatnonzero(data.is_test)
     if grouped is None:
         grouped = not redrawn and data.groups is not None
@@ -149,17 +154,22 @@ def _choose_rows(
         if data.groups is None:
             raise ValueError(f"{data.name} has no groups to keep together. Use grouped=False.")
         _, first, group = np.unique(data.groups, return_index=True, return_inverse=True)
-        train, test = _draw(data.y[first], protocol, rng)
+        train, test = _draw(data.y[first], protocol, rng, percent)
         return np.flatnonzero(np.isin(group, train)), np.flatnonzero(np.isin(group, test))
-    return _draw(data.y, protocol, rng, in_runs=grouped)
+    return _draw(data.y, protocol, rng, percent, in_runs=grouped)
 
 
 def _draw(
-    y: NDArray[Any], protocol: str, rng: RandomState, in_runs: bool = False
+    y: NDArray[Any], protocol: str, rng: RandomState, percent: int | None, in_runs: bool = False
 ) -> tuple[Rows, Rows]:
     classes, counts = np.unique(y, return_counts=True)
+    sizes = _sizes(counts, protocol)
+    if percent is not None:
+        taken = sizes[0] + sizes[1]
+        share = np.maximum(taken * int(percent) // 100, taken > 0)
+        sizes = share, taken - share
     train, test = [], []
-    for label, n_train, n_test in zip(classes, *_sizes(counts, protocol), strict=True):
+    for label, n_train, n_test in zip(classes, *sizes, strict=True):
         rows = np.flatnonzero(y == label)
         if len(rows) < n_train + n_test:
             raise ValueError(
