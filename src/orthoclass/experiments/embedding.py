@@ -1,0 +1,79 @@
+"""The Multi-ReduNet paper's Figure 2: t-SNE of test features, and their separation without it."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.manifold import TSNE
+from sklearn.metrics import silhouette_score
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import safe_sparse_dot
+
+from orthoclass.datasets import Dataset
+from orthoclass.experiments.heads import accuracies, make_heads
+from orthoclass.experiments.protocol import Prepared
+from orthoclass.experiments.splits import paper_split
+from orthoclass.experiments.sweep import Grid, progress
+
+
+def true_geometry(prepared: Prepared, Z_test: NDArray[Any]) -> NDArray[Any]:
+    """Return test features whose products with each other are those in the input's space.
+
+    Span coordinates keep only the length of a sample's part off the span. No layer turns that
+    part, so its direction can be taken from the input.
+    """
+    if prepared.m >= prepared.d:
+        return Z_test
+    X = normalize(prepared.split.X_test.astype(np.float64))
+    inside = prepared.test[:, :-1].astype(np.float64)
+    outside = safe_sparse_dot(X, X.T, dense_output=True) - inside @ inside.T
+    values, vectors = np.linalg.eigh(outside)
+    directions = normalize(vectors * np.sqrt(values.clip(min=0)))
+    return np.hstack([Z_test[:, :-1], Z_test[:, -1:] * directions])
+
+
+def separation(Z: NDArray[Any], y: NDArray[Any]) -> dict[str, float]:
+    """Return the silhouette, and the share of a sample's 5 nearest others that are of its class."""
+    nearest = NearestNeighbors(n_neighbors=min(5, len(y) - 1)).fit(Z).kneighbors()[1]
+    return {
+        "purity": float(np.mean(y[nearest] == y[:, None])),
+        "silhouette": float(silhouette_score(Z, y)) if 1 < len(set(y)) < len(y) else np.nan,
+    }
+
+
+def embed(Z: NDArray[Any]) -> NDArray[Any]:
+    """Return scikit-learn's t-SNE with its defaults, on a grid from 0 to 255."""
+    points = TSNE(perplexity=min(30, (len(Z) - 1) / 3), random_state=0).fit_transform(Z)
+    points -= points.min(axis=0)
+    return np.asarray(np.round(255 * points / (points.max() or 1)), dtype=int)
+
+
+def embeddings(datasets: Sequence[Dataset], grid: Grid) -> pd.DataFrame:
+    """Return one row for each dataset, seed, model, step and depth.
+
+    Seed 0 also has the picture: ``x``, ``y`` and ``label`` list a number for each test sample.
+    """
+    rows = []
+    splits = product(datasets, range(grid.seeds))
+    for data, seed in progress(splits, len(datasets) * grid.seeds, "splits"):
+        prepared = Prepared(paper_split(data, seed, grid.dtype), grid.device)
+        y, y_test = prepared.split.y_train, prepared.split.y_test
+        classes, labels = np.unique(y_test, return_inverse=True)
+        for model, eta in product(grid.models, grid.etas):
+            for depth, Z, Z_test in prepared.features(
+                model, eta=eta, depths=grid.depths, eps2=grid.eps2, lam=grid.lam
+            ):
+                features = true_geometry(prepared, Z_test)
+                row = {"dataset": data.name, "model": model, "seed": seed, "eta": eta}
+                row |= {"n_layers": depth, "alpha": prepared.d / (prepared.m * grid.eps2)}
+                row |= separation(features, labels) | {"K": len(classes), "m_test": len(labels)}
+                row |= accuracies({"knn": make_heads()["knn"]}, Z, y, Z_test, y_test)
+                if seed == 0:
+                    picture = zip(("x", "y", "label"), (*embed(features).T, labels), strict=True)
+                    row |= {name: " ".join(map(str, values)) for name, values in picture}
+                rows.append(row)
+    return pd.DataFrame(rows)
