@@ -46,7 +46,9 @@ class DenseSpans:
 
     def advance(self, P: Tensor, rows: list[Tensor | slice], steps: list[Tensor]) -> Tensor:
         """Return the coordinates P = z Qᵀ after rows[j] have moved by steps[j] Qⱼ."""
-        moves = _added(P.new_zeros(len(P), self.Q.shape[1]), rows, steps, self.Q.split(self.ranks))
+        moves = P.new_zeros(len(P), self.Q.shape[1])
+        for i, step, Q_j in zip(rows, steps, self.Q.split(self.ranks), strict=True):
+            moves[i] += step @ Q_j
         return P.addmm(moves, self.Q.T)
 
 
@@ -89,7 +91,7 @@ class SparseSpans:
     def combine(self, A: Tensor) -> Tensor:
         """Return A Q, in float64."""
         weights = [self._weights(j, Y) for j, Y in enumerate(A.split(self.ranks, dim=1))]
-        B = sp.vstack([span.B for span in self.spans], format="csr")
+        B = sp.vstack([span.B for span in self.spans]).tocsc()  # twice as fast as CSR here
         return inner(torch.cat(weights, dim=1), B.T, A.device)
 
     def vectors(self, j: int, Y: Tensor) -> Tensor:
@@ -98,7 +100,11 @@ class SparseSpans:
 
     def advance(self, P: Tensor, rows: list[Tensor | slice], steps: list[Tensor]) -> Tensor:
         """Return the coordinates P = z Qᵀ after rows[j] have moved by steps[j] Qⱼ."""
-        return _added(P.clone(), rows, steps, self.overlap.split(self.ranks))
+        P, stop = P.clone(), 0
+        for i, step, strip in zip(rows, steps, self.overlap.split(self.ranks), strict=True):
+            start, stop = stop, stop + len(strip)  # between these the strip is the identity
+            P[i] += torch.cat([step @ strip[:, :start], step, step @ strip[:, stop:]], dim=1)
+        return P
 
     def _weights(self, j: int, Y: Tensor) -> Tensor:
         U = self.turns[j]
@@ -128,11 +134,3 @@ def _singular_vectors(Y: Tensor, alpha_j: float | None) -> Tensor | None:
 
 def _turned(P: Tensor, U: Tensor | None) -> Tensor:
     return P if U is None else P.to(U.dtype) @ U
-
-
-def _added(
-    total: Tensor, rows: list[Tensor | slice], steps: list[Tensor], strips: tuple[Tensor, ...]
-) -> Tensor:
-    for i, step, strip in zip(rows, steps, strips, strict=True):
-        total[i] += step @ strip
-    return total

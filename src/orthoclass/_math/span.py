@@ -82,6 +82,8 @@ def pivoted_cholesky(X: Rows, tolerance: float, device: torch.device) -> tuple[A
     def products(i: Tensor, j: Tensor) -> Tensor:
         if G is not None:
             return G[i[:, None], j]
+        if i is j:
+            return lower_gram(X[i])
         return (X @ X[j].T)[i] if 2 * len(i) > m else X[i] @ X[j].T  # r columns of it suffice
 
     left, rest = squared_lengths(X, device), torch.arange(m, device=device)
