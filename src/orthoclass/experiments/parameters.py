@@ -49,6 +49,12 @@ def numbers(name: str, value: Any, kind: type = float) -> tuple[Any, ...]:
         raise ValueError(f"{name}={value!r} is not valid. Give {what}, with commas.") from None
 
 
+def dataset_names(datasets: Any, paper: Sequence[str] = PAPER_DATASETS) -> list[str]:
+    """Return the names and paths in the ``datasets`` parameter, with ``"paper"`` spelt out."""
+    named = items("datasets", datasets)
+    return list(dict.fromkeys(n for name in named for n in (paper if name == "paper" else [name])))
+
+
 def load_all(
     datasets: Any, paper: Sequence[str] = PAPER_DATASETS
 ) -> tuple[list[Dataset], dict[str, str]]:
@@ -57,8 +63,7 @@ def load_all(
     One of the paper's that cannot be had is returned by name, with the reason. Any other that
     cannot be had is an error.
     """
-    named = items("datasets", datasets)
-    names = list(dict.fromkeys(n for name in named for n in (paper if name == "paper" else [name])))
+    names = dataset_names(datasets, paper)
     check_names(names)
     loaded: dict[str, Dataset] = {}
     missing = {}
@@ -66,7 +71,7 @@ def load_all(
         try:
             data = load_dataset(name)
         except DatasetUnavailableError as error:
-            if name in named:
+            if name in items("datasets", datasets):
                 raise
             missing[name] = str(error)
             continue

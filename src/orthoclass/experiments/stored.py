@@ -98,7 +98,6 @@ def read_run(name_or_path: str | os.PathLike[str]) -> Run:
         keep_default_na=False,
         na_values=[""],
         dtype={"dataset": str},
-        float_precision="round_trip",
     )
     return Run(table.replace("^'", "", regex=True), provenance)
 
