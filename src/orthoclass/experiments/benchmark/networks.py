@@ -1,0 +1,131 @@
+"""The networks against the printed algorithms, in float32 at the default step."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from orthoclass import MultiReduNet, ReduNet, reference
+from orthoclass.datasets import load_dataset
+from orthoclass.experiments.benchmark.measure import alone, memory, product_rate, timed
+from orthoclass.experiments.heads import make_heads
+from orthoclass.experiments.splits import Split, paper_split
+
+L = 5
+TOLERANCE = 1e-3  # in the largest entry of a feature
+SETTINGS: dict[str, Any] = {"eps2": 0.1, "lam": 500.0, "membership": "balanced"}
+OURS: dict[str, Any] = {
+    "redunet": ReduNet,
+    "multi-redunet": partial(MultiReduNet, normalize="each"),
+    "multi-redunet-lastnorm": partial(MultiReduNet, normalize="last"),
+}
+BASELINES: dict[str, Any] = {
+    "dense ReduNet": reference.redunet,
+    "imp-ReduNet": partial(reference.redunet, woodbury=True),
+    "Algorithms 4 and 5": reference.multi_redunet,
+}
+Row = dict[str, Any]
+
+
+def network(model: str, n_layers: int, device: str, output: str = "input") -> Any:
+    """Return one of our networks, with every parameter spelt out."""
+    return OURS[model](n_layers, eta="auto", output=output, device=device, **SETTINGS)
+
+
+def compare(name: str, device: str, tall: bool = False) -> Iterator[Row]:
+    """Time `fit` and `transform` of the test set for each model, and its baseline.
+
+    The baseline runs one layer, and counts as L times that. One layer of LastNorm is one layer of
+    Multi-ReduNet, so the two share a baseline.
+    """
+    baselines: dict[str, tuple[Row, Any]] = {}
+    for model in OURS:
+        row, eta, features = alone(_ours, name, tall, model, device)
+        names = ["dense ReduNet" if model == "redunet" else "Algorithms 4 and 5"]
+        if model == "redunet" and not tall and row["m"] < 1000:  # on more it takes minutes
+            names.append("imp-ReduNet")
+        for baseline in names:
+            if baseline not in baselines:
+                baselines[baseline] = alone(_baseline, name, tall, baseline, eta, device)
+            theirs, expected = baselines[baseline]
+            error = float(np.abs(features - expected).max())
+            found = {"baseline": baseline, "ratio": theirs["baseline_seconds"] / row["seconds"]}
+            yield row | theirs | found | {"error": error, "agrees": error <= TOLERANCE}
+
+
+def by_depth(name: str, device: str, limit: float = 40.0) -> Iterator[Row]:
+    """Time `fit` alone at the paper's depths, until one takes more than ``limit`` seconds."""
+    X, y, _, _ = _split(name, False)
+    for model in OURS:
+        for depth in (5, 10, 15, 20, 25):
+            seconds = timed(partial(network(model, depth, device).fit, X, y), device, 1.0)[0]
+            yield {"dataset": name, "model": model, "n_layers": depth, "fit_seconds": seconds}
+            if seconds > limit:
+                break
+
+
+def precision(name: str, device: str) -> Iterator[Row]:
+    """Compare float32 with float64: the test features, and what kNN and NSC make of them."""
+    for model in OURS:
+        (single, few), (double, many) = (
+            alone(_predictions, name, model, dtype, device) for dtype in ("float32", "float64")
+        )
+        error = float(np.abs(single - double).max())
+        changed = {f"{head}_changed": int((few[head] != many[head]).sum()) for head in few}
+        found = {"dataset": name, "model": model, "n": len(single), "error": error}
+        yield found | changed | {"agrees": error <= TOLERANCE}
+
+
+def classwise_operations(sizes: list[int], ranks: list[int], n: int) -> float:
+    """Count what Multi-ReduNet needs on sparse rows, each test row going to one class.
+
+    Symmetric and triangular work counts at its true cost, and sparse and entrywise work not at all.
+    """
+    m, r = np.array(sizes, dtype=float), np.array(ranks, dtype=float)
+    bases = (r**3 / 3 + r**2 * (r.sum() - r)).sum()
+    training = (L * (m * r**2 + 2 * r**3) + (L - 1) * 2 * m * r**2).sum()
+    layer = (2 * n * r**2 + 2 * n * m / m.sum() * r * r.sum()).sum()
+    return float(bases + training + 2 * n * (r**2).sum() + L * layer)
+
+
+def _split(name: str, tall: bool, dtype: str = "float32") -> Split:
+    data = load_dataset(name)
+    if not tall:
+        return paper_split(data, 0, dtype)
+    X, test = data.X.astype(dtype), np.arange(len(data.y)) % 6 == 5
+    return Split(X[~test], data.y[~test], X[test], data.y[test])
+
+
+def _ours(name: str, tall: bool, model: str, device: str) -> tuple[Row, float, Any]:
+    X, y, X_test, _ = _split(name, tall)
+    net, sizes = network(model, L, device), np.unique(y, return_counts=True)[1].tolist()
+    seconds, _ = timed(lambda: net.fit(X, y).transform(X_test), device)
+    row = {"dataset": name, "model": model, "m": len(y), "n": X_test.shape[0], "d": X.shape[1]}
+    row |= {"K": len(sizes), "n_layers": L, "seconds": seconds} | memory(device)
+    if model == "multi-redunet" and sp.issparse(X):
+        ranks = net._model.network.spans.ranks
+        row["operations"] = classwise_operations(sizes, ranks, row["n"])
+        row["product_rate"] = product_rate(device)
+    return row, net.eta_, next(net.staged_transform(X_test))
+
+
+def _baseline(name: str, tall: bool, baseline: str, eta: float, device: str) -> tuple[Row, Any]:
+    X, y, X_test, _ = _split(name, tall)
+    arrays: list[Any] = [X, np.unique(y, return_inverse=True)[1], X_test]
+    tensors = [torch.from_numpy(A.toarray() if sp.issparse(A) else A).to(device) for A in arrays]
+    one_layer = partial(BASELINES[baseline], *tensors, n_layers=1, eta=eta, **SETTINGS)
+    seconds, (_, features) = timed(one_layer, device)
+    row = {"baseline_seconds": L * seconds, "baseline_timed": f"1 of {L} layers"}
+    return row | {f"baseline_{k}": v for k, v in memory(device).items()}, features.cpu().numpy()
+
+
+def _predictions(name: str, model: str, dtype: str, device: str) -> tuple[Any, dict[str, Any]]:
+    X, y, X_test, _ = _split(name, False, dtype)
+    net = network(model, L, device).fit(X, y)
+    Z_test, Z = net.transform(X_test), net.training_features()
+    del net
+    heads = make_heads("released")
+    return Z_test, {head: heads[head].fit(Z, y).predict(Z_test) for head in ("knn", "nsc")}
