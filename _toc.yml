@@ -7,8 +7,11 @@ parts:
   - caption: "Part I: Rate reduction"
     chapters:
       - file: notebooks/coding_rate
+      - file: notebooks/redunet
+      - file: notebooks/woodbury
       - file: notebooks/determinant_inequality
       - file: notebooks/optimum
+      - file: notebooks/multi_redunet
   - caption: "Part II: Class rectification"
     chapters:
       - file: notebooks/graded_rotation

@@ -1,0 +1,748 @@
+# %% [markdown]
+# (ch-redunet)=
+# # ReduNet: a layer is a gradient step
+#
+# Rate reduction says which features are good. How do we get them? We could move the training
+# samples uphill on $\Delta R$, but that seems to leave nothing to apply to a new sample. The idea
+# of ReduNet {cite:p}`chan2022redunet` is that it does: each step of gradient ascent is made of a
+# few matrices, and those matrices are a layer of a network. The layers are computed one after
+# another, with no backpropagation.
+#
+# **Aims.** Derive the gradient of $\Delta R$, and read it as a difference of regression residuals.
+# See how a layer guesses the class of a sample. Learn why the step that matters is $\eta\alpha$.
+#
+# **Prerequisites.** {ref}`ch-coding-rate`, and derivatives in one variable. **Time.** About an
+# hour.
+
+# %%
+import numpy as np
+import pandas as pd
+import torch
+
+from orthoclass import ReduNet, orthogonality, rate_reduction, reference
+from orthoclass.datasets import load_dataset
+from orthoclass.experiments import plots
+from orthoclass.experiments.slider import slider
+from orthoclass.experiments.sphere_plots import sphere_axes
+
+rng = np.random.default_rng(0)
+
+
+def unit(X):
+    return X / np.linalg.norm(X, axis=-1, keepdims=True)
+
+
+# %% [markdown]
+# ## A first look
+#
+# Here are three classes, bunched together on the unit sphere in $\mathbb{R}^3$, and a ReduNet of
+# 20 layers. Before you move the slider, predict how far apart the classes will end.
+
+# %%
+colours = np.repeat([0, 1, 2], 40)
+bunch = unit(unit(np.eye(3) + 0.9)[colours] + 0.08 * rng.normal(size=(120, 3)))
+net = ReduNet(n_layers=20).fit(bunch, colours)
+
+for layer in (0, 5, 20):
+    cosine = orthogonality(net.training_features(layer), colours)
+    print(f"layer {layer:2}: mean |cos| between the class means {cosine:.3f}")
+
+# %% tags=["hide-input"]
+climb = net.rates()["rate_reduction"]
+
+
+def draw_layer(layer):
+    fig, (left, right) = plots.subplots(1, 2, figsize=(6.4, 3.2), width_ratios=[1.3, 1])
+    left = sphere_axes(fig, left, elev=30, azim=40)
+    Z = net.training_features(layer)
+    for j in range(3):
+        left.scatter(*Z[colours == j].T, s=22, depthshade=False, **plots.class_style(j))
+    right.plot(climb, color=plots.INK)
+    right.plot(layer, climb[layer], "D", color=plots.COLORS[4], ms=7)
+    right.set(xlabel="layer", ylabel=r"$\Delta R$ (nats)", ylim=(0, 2), yticks=[0, 1, 2])
+    return fig
+
+
+slider(
+    draw_layer,
+    [0, 1, 2, 3, 5, 8, 20],
+    label="layer {}",
+    caption="Each layer tightens the classes and moves them apart, until they lie on three "
+    "orthogonal lines. Nothing prefers the coordinate axes: the classes end near them because "
+    "they started around the diagonal.",
+    alt="Left, three clusters of points on a sphere, which shrink and move to right angles. "
+    "Right, the rate reduction rises with the layer and levels off.",
+)
+
+# %% [markdown]
+# ## The gradient
+#
+# The gradient of a function $f$ of a matrix $Z$ is the matrix $\nabla f$ of its partial
+# derivatives, one for each entry of $Z$. By the chain rule, moving $Z$ in a direction $H$ changes
+# $f$ at the rate
+#
+# $$
+# \frac{d}{dt} f(Z + tH) \Big|_{t=0} = \sum_{k,i} (\nabla f)_{ki} H_{ki}
+# = \operatorname{tr}\bigl((\nabla f)^\top H\bigr).
+# $$
+#
+# So we compute the left side, bring it to the form $\operatorname{tr}(G^\top H)$, and read off
+# $\nabla f = G$. (Take an $H$ with a single 1 to see that every entry agrees.) Below, $O(t^2)$
+# stands for terms that are at most a constant times $t^2$ for small $t$.
+#
+# :::{prf:lemma} The derivative of a log-determinant
+# :label: lem-logdet-derivative
+#
+# If $M$ is positive definite and $B$ is a matrix of the same size, then
+#
+# $$
+# \log\det\bigl(M + tB + O(t^2)\bigr) = \log\det M + t \operatorname{tr}(M^{-1}B) + O(t^2).
+# $$
+# :::
+#
+# :::{prf:proof}
+# With $A = M^{-1}B$, the determinant is $\det M \cdot \det\bigl(I + tA + O(t^2)\bigr)$. The second
+# factor is a signed sum of products, each with one entry from every row and every column. A
+# product that leaves the diagonal does so in at least two rows. Each entry off the diagonal is of
+# order $t$, so that product is $O(t^2)$. There remains the product of the diagonal,
+#
+# $$
+# \prod_k \bigl(1 + tA_{kk} + O(t^2)\bigr) = 1 + t \operatorname{tr} A + O(t^2).
+# $$
+#
+# Take logarithms, and use $\log(1 + x) = x + O(x^2)$. $\square$
+# :::
+#
+# One matrix will now appear in every formula. For $a > 0$, the **resolvent** of $Z$ is
+#
+# $$
+# S_a(Z) = \bigl(I + a ZZ^\top\bigr)^{-1}.
+# $$ (eq-resolvent)
+#
+# The inverse exists and is symmetric, because $I + aZZ^\top$ is symmetric and positive definite:
+# $v^\top (I + aZZ^\top) v = \lVert v \rVert^2 + a \lVert Z^\top v \rVert^2$.
+#
+# :::{prf:theorem} The gradient of the rate reduction
+# :label: thm-rate-gradient
+#
+# The gradient of $\frac12 \log\det(I + aZZ^\top)$ is $a S_a(Z) Z$. So for a sample $z_i$ of class
+# $j$, column $i$ of $\nabla \Delta R$ is
+#
+# $$
+# g_i = E z_i - \gamma_j C^j z_i ,
+# $$ (eq-rate-gradient)
+#
+# with the *expansion* operator $E = \alpha S_\alpha(Z)$ and the *compression* operators
+# $C^j = \alpha_j S_{\alpha_j}(Z^j)$.
+# :::
+#
+# :::{prf:proof}
+# *Step 1: move $Z$.* Put $M = I + aZZ^\top$ and $S = M^{-1}$. With $Z + tH$ in place of $Z$, the
+# matrix $M$ becomes
+#
+# $$
+# M + t\, a (HZ^\top + ZH^\top) + t^2 a HH^\top .
+# $$
+#
+# *Step 2: differentiate.* By {prf:ref}`lem-logdet-derivative`, half its log-determinant changes
+# at the rate
+#
+# $$
+# \tfrac a2 \operatorname{tr}(SHZ^\top) + \tfrac a2 \operatorname{tr}(SZH^\top).
+# $$
+#
+# *Step 3: collect $H$.* We have $\operatorname{tr}(AB) = \operatorname{tr}(BA)$, so the first trace
+# is $\operatorname{tr}(Z^\top S H)$. A matrix has the trace of its transpose, and $S^\top = S$, so
+# the second is $\operatorname{tr}(H Z^\top S)$, which is the same. The rate is therefore
+# $\operatorname{tr}\bigl((aSZ)^\top H\bigr)$, and the gradient is $aSZ$.
+#
+# *Step 4: add the terms of {eq}`eq-rate-reduction`.* With $a = \alpha$, the gradient of $R$ is
+# $EZ$, whose column $i$ is $Ez_i$. In $R^c$, the sample $z_i$ occurs only in the term of its own
+# class. That term is $\gamma_j$ times the function above, with $Z^j$ for $Z$ and $\alpha_j$ for
+# $a$, so it contributes $\gamma_j C^j z_i$. $\square$
+# :::
+#
+# PyTorch can differentiate `rate_reduction` without knowing any of this. We compare its answer
+# with the formula, on classes of unequal sizes.
+
+
+# %%
+def resolvent(Z, a):
+    return np.linalg.inv(np.eye(Z.shape[1]) + a * Z.T @ Z)
+
+
+def gradient(Z, y, routes, eps2=0.1):
+    """E z − γⱼ Cʲ z for each row z, with j taken from routes."""
+    m, d = Z.shape
+    alpha = d / (m * eps2)
+    G = Z @ (alpha * resolvent(Z, alpha))
+    for j, m_j in enumerate(np.bincount(y)):
+        alpha_j = d / (m_j * eps2)
+        G[routes == j] -= m_j / m * Z[routes == j] @ (alpha_j * resolvent(Z[y == j], alpha_j))
+    return G
+
+
+def autograd(f, Z):
+    return torch.autograd.functional.jacobian(f, torch.tensor(Z)).numpy()
+
+
+y = np.repeat([0, 1, 2], [3, 5, 8])
+Z = unit(rng.normal(size=(16, 6)))
+G = gradient(Z, y, routes=y)
+np.testing.assert_allclose(G, autograd(lambda Z: rate_reduction(Z, y), Z), atol=1e-12, rtol=0)
+print(f"the formula agrees with autograd to 1e-12; its largest entry is {np.abs(G).max():.3f}")
+
+# %% [markdown]
+# The theorem treats all entries of $Z$ as free. If the samples are scaled to unit length *inside*
+# the function, the formula is wrong: lengthening a sample then has no effect, so the gradient
+# loses its part along that sample.
+
+# %%
+held = autograd(lambda Z: rate_reduction(Z / Z.norm(dim=1, keepdim=True), y), Z)
+tangent = G - (G * Z).sum(axis=1, keepdims=True) * Z
+print(f"with the scaling inside, the formula is off by {np.abs(G - held).max():.3f}")
+np.testing.assert_allclose(tangent, held, atol=1e-12, rtol=0)
+print("less its part along each sample, it agrees to 1e-12")
+
+# %% [markdown]
+# ## The operators are regression residuals
+#
+# What does a resolvent do to a vector $z$? Try to write $z$ as a combination $Zw$ of the samples,
+# with a penalty on large weights. This is ridge regression, and the resolvent returns what is left
+# over.
+#
+# :::{prf:proposition} The resolvent gives the ridge residual
+# :label: prop-ridge-residual
+#
+# For $a > 0$, the function
+#
+# $$
+# F(w) = \lVert z - Zw \rVert^2 + \tfrac1a \lVert w \rVert^2
+# $$
+#
+# has exactly one minimiser $w^*$, and $z - Zw^* = S_a(Z)\, z$.
+# :::
+#
+# :::{prf:proof}
+# Put $e = S_a(Z) z$ and $w^* = aZ^\top e$. Then $z = (I + aZZ^\top) e = e + Zw^*$, so $e$ is the
+# residual of $w^*$. Any other weights are $w^* + v$ with $v \ne 0$, and
+#
+# $$
+# \begin{aligned}
+# F(w^* + v) &= \lVert e - Zv \rVert^2 + \tfrac1a \lVert w^* + v \rVert^2 \\
+# &= F(w^*) + 2 v^\top \bigl(\tfrac1a w^* - Z^\top e\bigr)
+#   + \lVert Zv \rVert^2 + \tfrac1a \lVert v \rVert^2 .
+# \end{aligned}
+# $$
+#
+# The bracket is zero by the choice of $w^*$, and the last term is positive. So
+# $F(w^* + v) > F(w^*)$. $\square$
+# :::
+#
+# :::{prf:proposition} The resolvent, direction by direction
+# :label: prop-resolvent-spectrum
+#
+# If $u$ is a left singular vector of $Z$ with the singular value $s$, then
+#
+# $$
+# S_a(Z)\, u = \frac{u}{1 + as^2}.
+# $$
+#
+# If $u$ is orthogonal to all samples, then $S_a(Z)\, u = u$. So all eigenvalues of $S_a(Z)$ lie
+# in $(0, 1]$.
+# :::
+#
+# :::{prf:proof}
+# In the first case $ZZ^\top u = s^2 u$. In the second $Z^\top u = 0$, and the same holds with
+# $s = 0$. So $(I + aZZ^\top) u = (1 + as^2) u$. Multiply by $S_a(Z)$ and divide by $1 + as^2$.
+# Vectors of these two kinds make up a basis of $\mathbb{R}^d$, so there are no other eigenvalues.
+# $\square$
+# :::
+#
+# The resolvent almost erases the directions in which the samples are thick, $as^2 \gg 1$, and
+# keeps the rest. It is a soft version of the projection *away* from their span.
+#
+# We check {prf:ref}`prop-ridge-residual` with scikit-learn's `Ridge`, on 200 handwritten digits
+# and a new one. Each *pixel* is an observation of this regression, and each training image is a
+# predictor. `Ridge` calls its penalty `alpha`, but the penalty is $1 / \alpha$. If we pass
+# $\alpha$ itself, the agreement is gone.
+
+# %%
+from sklearn.linear_model import Ridge
+
+mnist = load_dataset("mnist_5k")
+by_digit = np.argsort(mnist.y, kind="stable").reshape(10, -1).T.ravel()  # 0, 1, ..., 9, 0, 1, ...
+images, digits = unit(mnist.X[by_digit].astype(float)), mnist.y[by_digit]
+known, known_digits = images[:200], digits[:200]
+new, new_digits = images[-300:], digits[-300:]
+
+z, alpha = new[3], 784 / (200 * 0.1)
+residual = resolvent(known, alpha) @ z
+
+
+def ridge_residual(Z, a, z):
+    return z - Ridge(alpha=1 / a, fit_intercept=False).fit(Z.T, z).predict(Z.T)
+
+
+np.testing.assert_allclose(ridge_residual(known, alpha, z), residual, atol=1e-10, rtol=0)
+print(f"Ridge leaves the same residual, to 1e-10; its length is {np.linalg.norm(residual):.3f}")
+gap = np.linalg.norm(ridge_residual(known, 1 / alpha, z) - residual)
+print(f"with the penalty α the two are {gap:.3f} apart")
+
+# %% tags=["hide-input"]
+fig, axes = plots.subplots(2, 4, figsize=(6.4, 3.7))
+sources = {
+    "all images": (known, alpha),
+    "the 3s": (known[known_digits == 3], 10 * alpha),
+    "the 4s": (known[known_digits == 4], 10 * alpha),
+}
+look = {"cmap": "RdBu_r", "vmin": -z.max(), "vmax": z.max()}
+for ax in axes.flat:
+    ax.set(xticks=[], yticks=[])
+    ax.spines[:].set_visible(False)
+axes[0, 0].imshow(z.reshape(28, 28), **look)
+axes[0, 0].set_title("a new image")
+axes[1, 0].remove()
+for (top, bottom), (name, (A, a)) in zip(axes.T[1:], sources.items(), strict=True):
+    left_over = ridge_residual(A, a, z)
+    top.imshow((z - left_over).reshape(28, 28), **look)
+    top.set_title(f"fit by {name}")
+    bottom.imshow(left_over.reshape(28, 28), **look)
+    bottom.set_xlabel(f"residual: {np.linalg.norm(left_over):.2f}")
+plots.show(
+    fig,
+    caption="A new 3, its ridge fits (above), and their residuals with their lengths (below). Red "
+    "is positive and blue negative. All 200 images explain it well. Twenty images of one class "
+    "leave much more, and the 3s leave only a little less than the 4s.",
+    alt="A handwritten 3, three approximations of it that grow worse from left to right, and "
+    "under them three residual images that grow stronger.",
+)
+
+# %% [markdown]
+# Now the gradient can be read. Since $\gamma_j \alpha_j = \alpha$, both terms of
+# {eq}`eq-rate-gradient` carry the same factor:
+#
+# $$
+# g_i = \alpha \bigl[\, S_\alpha(Z)\, z_i - S_{\alpha_j}(Z^j)\, z_i \,\bigr].
+# $$ (eq-gradient-residuals)
+#
+# A sample *gains* what the whole set cannot explain of it, which spreads the set. It *loses* what
+# its own class cannot explain, which tightens the class. What no sample explains is in both
+# residuals, and cancels.
+#
+# A step along $g_i$ changes the sample's length, so we scale it back with
+# $\mathcal{P}(z) = z / \lVert z \rVert$. That does not undo the gain.
+#
+# :::{prf:proposition} A small step goes uphill
+# :label: prop-step-ascends
+#
+# Let the samples have unit length, and replace each $z_i$ by $\mathcal{P}(z_i + \eta g_i)$. If
+# some $g_i$ is not a multiple of $z_i$, then $\Delta R$ rises for all small enough $\eta > 0$.
+# :::
+#
+# :::{prf:proof}
+# We have $\lVert z_i + \eta g_i \rVert^2 = 1 + 2\eta \langle g_i, z_i \rangle + O(\eta^2)$, and
+# $(1 + x)^{-1/2} = 1 - x/2 + O(x^2)$. So
+#
+# $$
+# \mathcal{P}(z_i + \eta g_i) = z_i + \eta h_i + O(\eta^2), \quad
+# h_i = g_i - \langle g_i, z_i \rangle z_i .
+# $$
+#
+# By the chain rule, the derivative of $\Delta R$ at $\eta = 0$ is
+# $\sum_i \langle g_i, h_i \rangle$. As $h_i$ is orthogonal to $z_i$, this equals
+# $\sum_i \lVert h_i \rVert^2$, which is positive unless every $h_i$ is zero. $\square$
+# :::
+#
+# The $h_i$ are the rows of `tangent` above. The proposition needs each sample to be compressed
+# towards its *own* class; towards another one, the same step goes downhill.
+
+# %%
+eta = 1e-6
+print(f"predicted slope      {(tangent**2).sum():7.2f}")
+for name, routes in [("own class", y), ("next class", (y + 1) % 3)]:
+    after = unit(Z + eta * gradient(Z, y, routes))
+    print(f"towards {name:12} {(rate_reduction(after, y) - rate_reduction(Z, y)) / eta:7.2f}")
+
+# %% [markdown]
+# ## Membership: a step without the label
+#
+# The matrices $E$ and $C^j$ can be applied to any vector. But {eq}`eq-rate-gradient` has to know
+# *which* $C^j$, and a new sample has no label. The residuals themselves offer a guess: the class
+# that leaves the least is the likeliest. A softmax turns their lengths into weights, the
+# **membership**
+#
+# $$
+# \pi_j(z) = \frac{\exp(-\lambda \lVert C^j z \rVert)}{\sum_k \exp(-\lambda \lVert C^k z \rVert)} .
+# $$ (eq-membership)
+#
+# The weights are positive and add to 1. At $\lambda = 0$ they are equal, and as $\lambda$ grows
+# they gather on the class with the shortest $C^j z$.
+#
+# :::{prf:algorithm} ReduNet
+# :label: alg-redunet
+#
+# Scale the training samples to unit length, and call them $Z$. Then, for each of $L$ layers:
+#
+# 1. Compute $E$ from $Z$, and each $C^j$ from the samples whose *label* is $j$. Store them.
+# 2. Replace each column $z$ of $Z$ by
+#
+#    $$
+#    \mathcal{P}\Bigl(z + \eta \Bigl[Ez - \sum_j \pi_j(z)\, \gamma_j C^j z\Bigr]\Bigr).
+#    $$ (eq-redunet-layer)
+#
+# To transform a new sample, scale it to unit length and apply {eq}`eq-redunet-layer` with the
+# stored matrices of each layer in turn.
+# :::
+#
+# This is a residual network: a layer adds a correction to its input and normalises the sum, and
+# the softmax is its nonlinearity. The training samples are routed by $\pi$ too, so a layer is an
+# exact gradient step only where $\pi$ puts all its weight on the true class.
+#
+# `orthoclass.reference` holds the algorithm as the Multi-ReduNet paper {cite:p}`li_multiredunet`
+# prints it, with its misprints mended ({ref}`errata-multi-redunet`):
+#
+# :::{literalinclude} ../src/orthoclass/reference/networks.py
+# :pyobject: redunet
+# :::
+#
+# The estimator `ReduNet` computes the same thing by the faster route of {ref}`ch-woodbury`. We
+# check both against one layer written from the formulae of this chapter. A small $\lambda$ keeps
+# the membership soft, so that every term is tested.
+
+# %%
+eta, lam, sizes = 0.05, 0.5, np.bincount(y)
+alpha, alphas = 6 / (16 * 0.1), 6 / (sizes * 0.1)
+x = unit(rng.normal(size=6))
+
+Cx = np.array([a * resolvent(Z[y == j], a) @ x for j, a in enumerate(alphas)])
+pi = np.exp(-lam * np.linalg.norm(Cx, axis=1))
+pi /= pi.sum()
+by_hand = unit(x + eta * (alpha * resolvent(Z, alpha) @ x - (pi * sizes / 16) @ Cx))
+
+settings = {"n_layers": 1, "eta": eta, "lam": lam, "membership": "paper"}
+_, literal = reference.redunet(*map(torch.tensor, (Z, y, x[None])), **settings)
+for result in (literal.numpy(), ReduNet(**settings).fit(Z, y).transform([x])):
+    np.testing.assert_allclose(result[0], by_hand, atol=1e-12, rtol=0)
+print(f"all three agree to 1e-12; the membership is {pi.round(3)}")
+
+# %% [markdown]
+# ### The membership favours large classes
+#
+# $\lVert C^j z \rVert$ is not quite the length of a residual. It is that length times
+# $\alpha_j = d / (m_j \varepsilon^2)$, which is smaller for a larger class.
+#
+# :::{prf:proposition} Which class wins
+# :label: prop-membership-bias
+#
+# Let $\lambda > 0$, and let $\rho_j = \lVert S_{\alpha_j}(Z^j)\, z \rVert$ be the length of the
+# residual of class $j$. Then $\pi_j(z) > \pi_k(z)$ exactly when $\rho_j / m_j < \rho_k / m_k$.
+# :::
+#
+# :::{prf:proof}
+# The two weights have the same denominator, and $\exp(-\lambda t)$ falls as $t$ grows. So
+# $\pi_j > \pi_k$ exactly when $\alpha_j \rho_j < \alpha_k \rho_k$. Divide by $d / \varepsilon^2$.
+# $\square$
+# :::
+#
+# To win against a class of twice its size, a class must leave less than half the residual. The
+# package's default, `membership="balanced"`, drops the factor and takes the softmax of
+# $-\lambda \rho_j$; `membership="paper"` is {eq}`eq-membership`. Both use this function:
+#
+# :::{literalinclude} ../src/orthoclass/_math/routing.py
+# :pyobject: membership
+# :::
+#
+# Here is where the first layer sends the 20 test samples of a study of four kinds of tumour.
+
+# %%
+khan = load_dataset("khan_srbct")
+train, test = ~khan.is_test, khan.is_test
+counts = {"training samples": np.bincount(khan.y[train]), "test samples": np.bincount(khan.y[test])}
+right = {}
+for rule in ("paper", "balanced"):
+    layer = ReduNet(n_layers=1, membership=rule).fit(khan.X[train], khan.y[train])
+    guesses = next(layer.staged_membership(khan.X[test])).argmax(axis=1)
+    counts[f"sent there: {rule}"] = np.bincount(guesses, minlength=4)
+    right[rule] = (guesses == khan.y[test]).sum()
+pd.DataFrame(counts, index=khan.class_names).T
+
+# %% tags=["remove-input"]
+assert not counts["sent there: paper"][np.argsort(counts["training samples"])[:2]].any()
+plots.say(
+    "The paper's rule sends nothing to the two small classes, and is right for "
+    f"{right['paper']} of the 20 samples. The balanced rule is right for {right['balanced']}. That "
+    "is better and still poor: a class with more samples also has a larger span, and so leaves "
+    "less of any vector. A wrong guess matters, since the layer then pulls the sample towards the "
+    "wrong class."
+)
+
+# %% [markdown]
+# ## The real step is $\eta\alpha$
+#
+# Is $\eta = 0.05$ a small step? Take the factor $\alpha$ out of {eq}`eq-redunet-layer`, as we did
+# in {eq}`eq-gradient-residuals`. A layer is then $z \mapsto \mathcal{P}(z + \eta\alpha\, Bz)$, with
+#
+# $$
+# B = S_\alpha(Z) - \sum_j \pi_j(z)\, S_{\alpha_j}(Z^j).
+# $$ (eq-redunet-bracket)
+#
+# :::{prf:proposition} What a layer multiplies by
+# :label: prop-real-step
+#
+# 1. The eigenvalues of $B$ lie strictly between $-1$ and $1$, whatever the data.
+# 2. Suppose that $\pi_j(z) = 1$. Let $u$ be a left singular vector of $Z$, with the singular value
+#    $s$, that is orthogonal to all samples of class $j$. Before it applies $\mathcal{P}$, the layer
+#    multiplies the component $\langle u, z \rangle$ by
+#
+#    $$
+#    1 - \eta\alpha\, \frac{\alpha s^2}{1 + \alpha s^2}.
+#    $$ (eq-foreign-factor)
+# :::
+#
+# :::{prf:proof}
+# For a unit vector $v$ and any resolvent $S$, the number $v^\top S v$ is a weighted mean of the
+# eigenvalues of $S$. By {prf:ref}`prop-resolvent-spectrum` it lies in $(0, 1]$, and so does a mean
+# of such numbers with the weights $\pi_j$. Hence $v^\top B v$ is a difference of two numbers in
+# $(0, 1]$. Taking for $v$ an eigenvector of $B$ gives part 1.
+#
+# In part 2 the same proposition gives $S_\alpha(Z) u = u / (1 + \alpha s^2)$ and
+# $S_{\alpha_j}(Z^j) u = u$. So $Bu = bu$ with $b = -\alpha s^2 / (1 + \alpha s^2)$. As $B$ is
+# symmetric, $\langle u, z + \eta\alpha Bz \rangle = (1 + \eta\alpha b) \langle u, z \rangle$.
+# $\square$
+# :::
+#
+# By part 1, $Bz$ is always shorter than $z$, so the size of the step is set by $\eta\alpha$. Call a
+# direction as in part 2 *foreign*: other classes use it, and class $j$ does not. If it is thick,
+# then {eq}`eq-foreign-factor` is close to $1 - \eta\alpha$, and there are three cases.
+#
+# | step | what a layer does to the foreign part |
+# |---|---|
+# | $0 < \eta\alpha \le 1$ | shrinks it; at 1, removes nearly all of it |
+# | $1 < \eta\alpha < 2$ | overshoots: flips its sign, but still shrinks it |
+# | $\eta\alpha > 2$ | flips it and *enlarges* it |
+#
+# To see them, we train on two classes that lie on orthogonal lines in $\mathbb{R}^{100}$, and send
+# in a new sample that is 30° from the first line. The second line is its foreign direction.
+
+# %%
+import warnings
+
+from sklearn.exceptions import ConvergenceWarning
+
+
+def fit_at(step, X, y, n_layers=5):
+    """A ReduNet with ηα = step. We go above 2 on purpose, so we silence the warning."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return ReduNet(n_layers, eta=step * len(X) * 0.1 / X.shape[1]).fit(X, y)
+
+
+two = np.repeat([0, 1], 10)
+lines = np.eye(100)[two]
+sample = np.array([[np.sqrt(3) / 2, 1 / 2]]) @ np.eye(2, 100)
+alpha = 100 / (20 * 0.1)
+
+for step in (0.5, 1.0, 1.5, 3.0):
+    own, foreign = fit_at(step, lines, two, 1).transform(sample)[0, :2] / sample[0, :2]
+    # P scales both parts alike, so we undo it by the known factor of the sample's own line.
+    measured = foreign / own * (1 + step * (1 / (1 + 10 * alpha) - 1 / (1 + 20 * alpha)))
+    predicted = 1 - step * 10 * alpha / (1 + 10 * alpha)
+    print(f"ηα = {step}: factor {measured:7.4f}, predicted {predicted:7.4f}")
+
+
+# %% tags=["hide-input"]
+def draw_step(step):
+    path = np.vstack([sample, *fit_at(step, lines, two).staged_transform(sample)])[:, :2]
+    fig, (left, right) = plots.subplots(1, 2, figsize=(6.4, 2.7), width_ratios=[1, 1.4])
+    turn = np.linspace(0, 2 * np.pi, 100)
+    left.plot(np.cos(turn), np.sin(turn), color="#d0d0d0", linewidth=1)
+    left.axhline(0, color=plots.COLORS[0])
+    left.axvline(0, color=plots.COLORS[1])
+    left.plot(*path.T, ".-", color=plots.INK, linewidth=0.8)
+    left.plot(*path[-1], "D", color=plots.COLORS[4])
+    left.set(xlim=(-1.15, 1.15), ylim=(-1.15, 1.15), aspect=1, xticks=[-1, 0, 1], yticks=[-1, 0, 1])
+    left.set(xlabel="own line", ylabel="foreign line")
+    right.axhline(0, color=plots.COLORS[0])
+    right.plot(path[:, 1], "o-", color=plots.INK, linewidth=1)
+    right.plot(5, path[-1, 1], "D", color=plots.COLORS[4])
+    right.set(xlabel="layer", ylabel="foreign part", ylim=(-1.1, 1.1), yticks=[-1, 0, 1])
+    return fig
+
+
+slider(
+    draw_step,
+    [0.25, 0.5, 1, 1.5, 2, 2.3, 3, 5],
+    label="ηα = {}",
+    start=1,
+    caption=r"The path of one new sample through five layers; the diamond is its end. Below "
+    r"$\eta\alpha = 2$ it closes in on its class. Above 2 it swings wider until it is nearer to "
+    "the other line. The membership then changes, and the same happens about that line.",
+    alt="Left, a path of points on a circle with two crossing lines. Right, the foreign part of "
+    "the sample by layer: it decays for small steps and oscillates for large ones.",
+)
+
+# %% [markdown]
+# Since $\alpha = d / (m\varepsilon^2)$, one value of $\eta$ is a different step on every dataset,
+# and the wider the data, the larger the step. Real classes are not orthogonal, but on wide data
+# each spans few of the directions, and most of the others are nearly foreign to it. We try three
+# training sets of MNIST images, and classify 300 new images by the nearest training feature.
+
+
+# %%
+def accuracy(net, X, y, X_new, y_new):
+    nearest = (net.transform(X_new) @ net.transform(X).T).argmax(axis=1)
+    return np.mean(y[nearest] == y_new)
+
+
+steps = np.array([0.25, 0.5, 1, 2, 3, 4, 8])
+scores = {}
+for m in (30, 80, 200):
+    data = images[:m], digits[:m]
+    scores[m] = np.array([accuracy(fit_at(step, *data), *data, new, new_digits) for step in steps])
+    assert scores[m][steps > 2].max() < scores[m][steps <= 2].min() / 2
+print("for each m, every step above 2 scores less than half of what any step up to 2 scores")
+
+# %% tags=["hide-input"]
+fig, (left, right) = plots.subplots(1, 2, figsize=(6.4, 3.0), sharey=True)
+for (m, values), dashes in zip(scores.items(), [":", "--", "-"], strict=True):
+    look = {"color": plots.INK, "linestyle": dashes, "marker": ".", "linewidth": 1.3}
+    left.semilogx(steps * m * 0.1 / 784, values, **look)
+    right.semilogx(steps, values, label=f"$m = {m}$", **look)
+left.axvline(0.05, color=plots.GREY, linewidth=1)
+left.set(xlabel=r"$\eta$", ylabel="accuracy on new images", ylim=(0, 1))
+right.set_xticks([0.25, 0.5, 1, 2, 4, 8], ["¼", "½", "1", "2", "4", "8"])
+right.minorticks_off()
+right.set(xlabel=r"$\eta\alpha$")
+right.legend(loc="lower left")
+plots.show(
+    fig,
+    caption=r"The same runs, drawn against $\eta$ and against $\eta\alpha$. Each training set "
+    r"collapses at its own $\eta$, and all between $\eta\alpha = 2$ and 3. The vertical line "
+    r"is $\eta = 0.05$, which the Multi-ReduNet paper uses for all datasets in its main table.",
+    alt="Two panels of three accuracy curves that drop to chance. On the left they drop at "
+    "different places, and on the right at the same place.",
+)
+
+# %% [markdown]
+# This is why `eta="auto"`, the default, sets $\eta = 1 / \alpha$, and why `fit` warns above
+# $\eta\alpha = 2$. The package's layer is written with that product, `step`, and with resolvents
+# in place of $E$ and $C^j$. (The next chapter explains `scale`.)
+#
+# :::{literalinclude} ../src/orthoclass/_math/redunet.py
+# :pyobject: JointNetwork.forward
+# :dedent:
+# :::
+#
+# The limit of 2 comes from thick foreign directions. Where every class reaches into nearly all
+# directions, as on tall data, the assumption of part 2 fails, and a larger step may do no harm.
+# Here are 1000 small images of digits with only 64 pixels:
+
+# %%
+small = load_dataset("digits")
+data = small.X[:1000], small.y[:1000]
+for step in (1, 4):
+    score = accuracy(fit_at(step, *data), *data, small.X[1000:], small.y[1000:])
+    print(f"ηα = {step}: accuracy {score:.2f}")
+
+# %% [markdown]
+# ## What to remember
+#
+# - The gradient of $\Delta R$ at a sample is $\alpha$ times a difference of two ridge residuals:
+#   that of all samples, less that of its own class.
+# - A layer is one step along it, followed by a return to the sphere. A softmax of the class
+#   residuals stands in for the label. As the paper defines it, it favours large classes.
+# - The step is $\eta\alpha$, not $\eta$. A layer multiplies the foreign part of a sample by about
+#   $1 - \eta\alpha$, so on wide data it must stay below 2.
+#
+# Each layer inverts $K + 1$ matrices of size $d \times d$. {ref}`ch-woodbury` does without them.
+#
+# ## Exercises
+#
+# :::{exercise} Where the layers stop
+# :label: ex-redunet-fixed-point
+#
+# Let the samples have unit length, let the classes be orthogonal to each other, and let all
+# nonzero singular values of $Z^j$ be equal, say to $s_j$. Prove that a layer which routes every
+# training sample to its own class moves none of them, whatever $\eta > 0$ is.
+# :::
+#
+# :::{solution-start} ex-redunet-fixed-point
+# :class: dropdown
+# :::
+#
+# A sample $z$ of class $j$ is a combination of the left singular vectors of $Z^j$, so
+# $Z^j (Z^j)^\top z = s_j^2 z$. The other classes are orthogonal to it, so $ZZ^\top z = s_j^2 z$
+# too. As in {prf:ref}`prop-resolvent-spectrum`, {eq}`eq-gradient-residuals` becomes
+#
+# $$
+# g = \alpha \Bigl[\frac{1}{1 + \alpha s_j^2} - \frac{1}{1 + \alpha_j s_j^2}\Bigr] z .
+# $$
+#
+# Since $\alpha_j \ge \alpha$, the bracket is not negative. So $z + \eta g$ is a positive multiple
+# of $z$, and $\mathcal{P}$ takes it back to $z$. The two lines above are such a case.
+
+# %%
+np.testing.assert_allclose(fit_at(5, lines, two).training_features(), lines, atol=1e-10)
+print("five layers at ηα = 5 leave the two lines where they were, to 1e-10")
+
+# %% [markdown]
+# :::{solution-end}
+# :::
+#
+# :::{exercise} The membership as a classifier
+# :label: ex-redunet-classifier
+#
+# With `Ridge` alone, write a classifier that gives each of the 300 `new` images to the class of
+# `known` that leaves the shortest residual. Check it against the first layer's membership. Does
+# the choice between `"paper"` and `"balanced"` matter here?
+# :::
+#
+# :::{solution-start} ex-redunet-classifier
+# :class: dropdown
+# :::
+#
+# `Ridge` takes many targets at once, as columns. All classes have 20 images, so the two rules pick
+# the same class ({prf:ref}`prop-membership-bias`).
+
+# %%
+alpha_j = 784 / (20 * 0.1)
+residuals = [ridge_residual(known[known_digits == j], alpha_j, new.T) for j in range(10)]
+guesses = np.linalg.norm(residuals, axis=1).argmin(axis=0)
+for rule in ("paper", "balanced"):
+    layer = ReduNet(n_layers=1, membership=rule).fit(known, known_digits)
+    np.testing.assert_array_equal(next(layer.staged_membership(new)).argmax(axis=1), guesses)
+print(f"both rules make the same guesses; accuracy {np.mean(guesses == new_digits):.2f}")
+
+# %% [markdown]
+# :::{solution-end}
+# :::
+#
+# :::{exercise} Predict, then run: does the objective warn us?
+# :label: ex-redunet-warning
+#
+# On the 200 `known` images, accuracy collapses between $\eta\alpha = 1$ and 4. Suppose that you
+# had no test set, and watched only $\Delta R$ of the training features, with `rates()`. Which of
+# the two steps would you choose?
+# :::
+#
+# :::{solution-start} ex-redunet-warning
+# :class: dropdown
+# :::
+#
+# The wrong one: the large step climbs faster. A training sample is one of the predictors in both
+# of its regressions, so both residuals are tiny and it takes a short step. A new sample leaves a
+# long residual in every class, and takes a long one. The objective sees only the training samples.
+
+# %%
+for step in (1, 4):
+    fitted = fit_at(step, known, known_digits)
+    rates = fitted.rates()["rate_reduction"]
+    first = fit_at(step, known, known_digits, n_layers=1)
+    moves = [np.linalg.norm(first.transform(A) - A, axis=1).mean() for A in (known, new)]
+    print(f"ηα = {step}: ΔR by layer {rates.round().astype(int).tolist()}")
+    print(f"  layer 1 moves a training image by {moves[0]:.2f}, a new one by {moves[1]:.2f}")
+
+# %% [markdown]
+# :::{solution-end}
+# :::
