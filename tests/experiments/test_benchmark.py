@@ -3,15 +3,17 @@
 import numpy as np
 import pytest
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from orthoclass.experiments import check_gpu, stored
 from orthoclass.experiments.benchmark import __main__ as benchmark
-from orthoclass.experiments.benchmark import measure, networks, rectifiers, scale
+from orthoclass.experiments.benchmark import measure, networks, operations, rectifiers, scale
 
 
 @pytest.fixture
 def quick(monkeypatch):
     """Run each job once, in this process."""
+    monkeypatch.setattr(networks, "product_rate", lambda device: 1e9)
     for module in (networks, rectifiers, scale):
         monkeypatch.setattr(module, "alone", lambda job, *arguments: job(*arguments))
         monkeypatch.setattr(
@@ -82,3 +84,22 @@ def test_the_gpu_check_says_why_torch_cannot(monkeypatch, built, message):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(SystemExit, match=message):
         check_gpu.main()
+
+
+@pytest.mark.parametrize("baseline", networks.BASELINES)
+def test_the_counts_of_the_printed_algorithms_are_torch_s(baseline):
+    X, y = torch.ones(40, 600), torch.arange(30) % 3
+    with FlopCounterMode(display=False) as counter:
+        networks.BASELINES[baseline](X[:30], y, X[30:], n_layers=2)
+    inverses = 2 * 4 * 600**3 if baseline == "dense ReduNet" else 0  # torch counts products alone
+    count = operations.printed(baseline, [10, 10, 10], 10, 600, 2)
+    assert count - inverses == pytest.approx(counter.get_total_flops(), rel=0.02)
+
+
+def test_the_count_of_our_layers_is_torch_s():
+    X, y = torch.tensor(np.random.default_rng(0).normal(size=(4000, 20))), torch.arange(3000) % 3
+    with FlopCounterMode(display=False) as counter:
+        networks.network("redunet", 5, "cpu").fit(X[:3000], y).transform(X[3000:])
+    whole_gram = 5 * 2 * 3000 * 20**2  # 20 columns are too few to be worth halving
+    count = operations.joint([1000] * 3, 1000, 20, 5)
+    assert count + whole_gram == pytest.approx(counter.get_total_flops(), rel=0.01)

@@ -20,7 +20,7 @@ def alone(job: Callable[..., T], *arguments: Any) -> T:
         return pool.submit(job, *arguments).result()
 
 
-def timed(work: Callable[[], T], device: str, patience: float = 8.0) -> tuple[float, T]:
+def timed(work: Callable[[], T], device: str, patience: float = 5.0) -> tuple[float, T]:
     """Return the least wall time of the work, repeated for ``patience`` seconds, and its result."""
     times: list[float] = []
     while True:
@@ -58,4 +58,4 @@ def memory(device: str) -> dict[str, float]:
 def product_rate(device: str) -> float:
     """Return the operations a second of a large float32 matrix product."""
     A = torch.ones(3000, 3000, device=device)
-    return 2 * 3000**3 / timed(lambda: A @ A, device, 2.0)[0]
+    return 2 * 3000**3 / timed(lambda: A @ A, device, 1.5)[0]

@@ -10,6 +10,7 @@ import torch
 
 from orthoclass import MultiReduNet, ReduNet, reference
 from orthoclass.datasets import load_dataset
+from orthoclass.experiments.benchmark import operations
 from orthoclass.experiments.benchmark.measure import alone, memory, product_rate, timed
 from orthoclass.experiments.heads import make_heads
 from orthoclass.experiments.splits import Split, paper_split
@@ -56,7 +57,7 @@ def compare(name: str, device: str, tall: bool = False) -> Iterator[Row]:
             yield row | theirs | found | {"error": error, "agrees": error <= TOLERANCE}
 
 
-def by_depth(name: str, device: str, limit: float = 40.0) -> Iterator[Row]:
+def by_depth(name: str, device: str, limit: float = 30.0) -> Iterator[Row]:
     """Time `fit` alone at the paper's depths, until one takes more than ``limit`` seconds."""
     X, y, _, _ = _split(name, False)
     for model in OURS:
@@ -79,18 +80,6 @@ def precision(name: str, device: str) -> Iterator[Row]:
         yield found | changed | {"agrees": error <= TOLERANCE}
 
 
-def classwise_operations(sizes: list[int], ranks: list[int], n: int) -> float:
-    """Count what Multi-ReduNet needs on sparse rows, each test row going to one class.
-
-    Symmetric and triangular work counts at its true cost, and sparse and entrywise work not at all.
-    """
-    m, r = np.array(sizes, dtype=float), np.array(ranks, dtype=float)
-    bases = (r**3 / 3 + r**2 * (r.sum() - r)).sum()
-    training = (L * (m * r**2 + 2 * r**3) + (L - 1) * 2 * m * r**2).sum()
-    layer = (2 * n * r**2 + 2 * n * m / m.sum() * r * r.sum()).sum()
-    return float(bases + training + 2 * n * (r**2).sum() + L * layer)
-
-
 def _split(name: str, tall: bool, dtype: str = "float32") -> Split:
     data = load_dataset(name)
     if not tall:
@@ -105,11 +94,21 @@ def _ours(name: str, tall: bool, model: str, device: str) -> tuple[Row, float, A
     seconds, _ = timed(lambda: net.fit(X, y).transform(X_test), device)
     row = {"dataset": name, "model": model, "m": len(y), "n": X_test.shape[0], "d": X.shape[1]}
     row |= {"K": len(sizes), "n_layers": L, "seconds": seconds} | memory(device)
-    if model == "multi-redunet" and sp.issparse(X):
-        ranks = net._model.network.spans.ranks
-        row["operations"] = classwise_operations(sizes, ranks, row["n"])
-        row["product_rate"] = product_rate(device)
+    row |= {
+        "operations": _operations(net, X, sizes, row["n"]),
+        "product_rate": product_rate(device),
+    }
     return row, net.eta_, next(net.staged_transform(X_test))
+
+
+def _operations(net: Any, X: Any, sizes: list[int], n: int) -> float:
+    (m, d), frame = X.shape, net._model.frame
+    r = d if frame.span is None else len(frame.span.L)
+    total = 0 if frame.span is None else operations.span(m, n, d, r, sp.issparse(X))
+    if isinstance(net, ReduNet):
+        return total + operations.joint(sizes, n, r, L)
+    ranks, last = net._model.network.spans.ranks, net.normalize == "last"
+    return total + operations.classwise(sizes, ranks, n, None if frame.sparse else r, L, last)
 
 
 def _baseline(name: str, tall: bool, baseline: str, eta: float, device: str) -> tuple[Row, Any]:
@@ -119,6 +118,8 @@ def _baseline(name: str, tall: bool, baseline: str, eta: float, device: str) -> 
     one_layer = partial(BASELINES[baseline], *tensors, n_layers=1, eta=eta, **SETTINGS)
     seconds, (_, features) = timed(one_layer, device)
     row = {"baseline_seconds": L * seconds, "baseline_timed": f"1 of {L} layers"}
+    sizes, (n, d) = tensors[1].bincount().tolist(), X_test.shape
+    row["baseline_operations"] = operations.printed(baseline, sizes, n, d, L)
     return row | {f"baseline_{k}": v for k, v in memory(device).items()}, features.cpu().numpy()
 
 
