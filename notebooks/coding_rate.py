@@ -137,8 +137,9 @@ slider(
 # :::
 #
 # :::{prf:proof}
-# Write the SVD as $Z = USV^\top$, with $U$ and $V$ square and orthogonal. Then
-# $I + aZZ^\top = U(I + aSS^\top)U^\top$ and $I + aZ^\top Z = V(I + aS^\top S)V^\top$. The two
+# Write the SVD as $Z = UAV^\top$, where $U$ and $V$ are square and orthogonal, and the
+# $d \times m$ matrix $A$ has the $s_i$ on its diagonal and zeros elsewhere. Then
+# $I + aZZ^\top = U(I + aAA^\top)U^\top$ and $I + aZ^\top Z = V(I + aA^\top A)V^\top$. The two
 # matrices in brackets are diagonal. Each has the entries $1 + as_i^2$ for $i \le r$, and ones
 # after that. As $\det U \det U^\top = 1 = \det V \det V^\top$, both determinants are the product
 # of these entries. $\square$
@@ -150,12 +151,16 @@ slider(
 # little. The rate is a smooth version of the rank, and $\varepsilon$ sets the thickness from
 # which a direction counts.
 #
-# The package uses the proposition to work on the smaller side, and takes the determinant from a
-# Cholesky factor, whose diagonal multiplies to its square root:
+# The package uses the proposition to work on the smaller side: the $m \times m$ *Gram matrix*
+# $Z^\top Z$ if $m < d$. It writes the matrix in the determinant as $TT^\top$ with a triangular $T$,
+# its *Cholesky factor*. Half the log-determinant is then $\sum_i \log T_{ii}$:
 #
 # :::{literalinclude} ../src/orthoclass/_math/rate.py
 # :pyobject: half_logdet
 # :::
+#
+# We compute the rate in three ways. The two sides agree only because of the $I$, which stands for
+# the error. Without it, five samples have no volume at all in eight dimensions.
 
 # %%
 m, d, eps2 = 5, 8, 0.1
@@ -166,6 +171,9 @@ s = np.linalg.svd(Z, compute_uv=False)
 print(f"d × d determinant  {np.log(np.linalg.det(np.eye(d) + alpha * Z.T @ Z)) / 2:.6f}")
 print(f"singular values    {np.log1p(alpha * s**2).sum() / 2:.6f}")
 print(f"coding_rate        {coding_rate(Z, eps2):.6f}")
+
+bare = np.abs([np.linalg.det(Z.T @ Z), np.linalg.det(Z @ Z.T)])
+print(f"without the I, the d × d determinant is {bare[0]:.6f} and the m × m one {bare[1]:.6f}")
 
 # %% [markdown]
 # If the samples have unit length then $\sum_i s_i^2 = \lVert Z \rVert_F^2 = m$. The directions
@@ -249,6 +257,13 @@ pd.DataFrame({"R": {name: coding_rate(A, eps2) for name, A in sets.items()}}).ro
 # to be 1, and the only such symmetric matrix is $I$. $\square$
 # :::
 #
+# A positive determinant is not enough: the last matrix below has two negative eigenvalues.
+
+# %%
+for name, B in [("I", np.eye(2)), ("[[2, 1], [1, 2]]", np.eye(2) + 1), ("−2 I", -2 * np.eye(2))]:
+    print(f"{name:17} log det B = {np.log(np.linalg.det(B)):.3f}, tr B − n = {np.trace(B) - 2:.0f}")
+
+# %% [markdown]
 # :::{prf:theorem} Rate reduction is never negative
 # :label: thm-rate-reduction-nonnegative
 #
@@ -313,7 +328,8 @@ rates.insert(1, "Rᶜ", rates["R"] - rates["ΔR"])
 rates.round(3) + 0.0  # adding zero turns a rounded -0.0 into 0.0
 
 # %% [markdown]
-# Three things show.
+# In the first three rows the classes have the same second moment, so $\Delta R = 0$. Three things
+# show.
 #
 # - **Spread alone earns nothing.** When both classes fill the space $R$ is as large as it can
 #   be, and so is $R^c$.
@@ -350,8 +366,8 @@ plots.show(
 
 # %% [markdown]
 # $Z$ and $\varepsilon$ enter {eq}`eq-rate-reduction` only through $Z / \varepsilon$. So
-# multiplying the features by $c$ is the same as dividing $\varepsilon$ by $c$, a move to the left
-# in the figure. It raises $\Delta R$ and separates nothing.
+# multiplying the features by $c > 1$ is the same as dividing $\varepsilon$ by $c$, a move to the
+# left in the figure. It raises $\Delta R$ and separates nothing.
 #
 # :::{prf:proposition} Without a constraint there is no maximum
 # :label: prop-rate-unbounded
@@ -369,17 +385,19 @@ plots.show(
 # $r - \sum_j \gamma_j r_j = \sum_j \gamma_j (r - r_j)$ is positive if some $r_j < r$. $\square$
 # :::
 #
-# For the lines at 45°, $r = 2$ and $r_j = 1$, so each factor of 10 should come to add
-# $\log 10 \approx 2.303$. Rescaling the samples to unit length takes the gain away.
+# For the lines at 45°, $r = 2$ and $r_j = 1$, so in the end each factor of 10 should add
+# $\log 10 \approx 2.303$. Rescaling the samples to unit length takes the gain away. In the last
+# column two different classes span the same plane, so $r_j = r$, and $\Delta R$ levels off.
 
 # %%
 lines = np.array(arrangements["lines at 45°"])
+shared = np.array([e1, e1, e1, e2, e2, e2, e2, e1])
 pd.DataFrame(
     [
-        (c, rate_reduction(c * lines, halves), rate_reduction(unit(c * lines), halves))
+        (c, *(rate_reduction(A, halves) for A in (c * lines, unit(c * lines), c * shared)))
         for c in (1, 10, 100, 1000)
     ],
-    columns=["c", "ΔR of cZ", "at unit length"],
+    columns=["c", "lines × c", "at unit length", "one plane × c"],
 ).set_index("c").round(3)
 
 # %% [markdown]

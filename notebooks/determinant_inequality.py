@@ -229,7 +229,8 @@ print(f"gap                        {gap([first, second]):.2f}")
 #
 # The first term of $\Delta R_j$ has the $\alpha$ of the whole set, not $\alpha_j$. Since
 # $\alpha = d / (m_j \cdot \varepsilon^2 / \gamma_j)$, it is the coding rate of class $j$ at the
-# coarser precision $\varepsilon^2 / \gamma_j$. So the package's one function gives every term:
+# coarser precision $\varepsilon^2 / \gamma_j$. So one function of the package gives every term.
+# (The public `coding_rate` reads $d$ from the shape of `Z`, and calls this one.)
 #
 # :::{literalinclude} ../src/orthoclass/_math/rate.py
 # :pyobject: coding_rate
@@ -246,10 +247,20 @@ def split(Z, y, eps2=0.1):
 
 
 # %% [markdown]
+# The three orthogonal blocks from above must have no overlap. With $\alpha_j$ in place of $\alpha$,
+# they would seem to have some.
+
+# %%
+Z, y = np.vstack(orthogonal), np.repeat([0, 1, 2], 5)
+assert abs(split(Z, y)[1]) < 1e-10
+print("with α   the overlap is zero, to 1e-10")
+print(f"with αⱼ  {sum(coding_rate(Zj) for Zj in orthogonal) - coding_rate(Z):.2f}")
+
+# %% [markdown]
 # ## Real data
 #
 # How much do real classes overlap? We take 30 Fashion-MNIST images of each class, at unit length,
-# and check the overlap against the literal gap.
+# and check the overlap against the matrices $M$ and $D$ of the proof.
 
 # %%
 fashion = load_dataset("fashion_mnist_6k")
@@ -296,7 +307,8 @@ plots.show(
 #
 # - Blocks together never have a larger determinant than the product of their own. The two are
 #   equal exactly when the blocks span orthogonal subspaces.
-# - In the Gram matrix this reads: deleting the blocks off the diagonal raises the determinant.
+# - For $I$ plus the Gram matrix this reads: deleting the blocks off the diagonal never lowers the
+#   determinant.
 # - $\Delta R = \sum_j \Delta R_j - \Omega$. The class terms depend on shape alone, and all that
 #   pushes classes apart is in $\Omega$.
 #
@@ -381,8 +393,9 @@ print(f"literal         {gap([np.sqrt(a) * U1.T, np.sqrt(a) * U2.T]):.6f}")
 #
 # The squared cosine of two random directions is $1 / d$ on average. There are $20 \cdot 20$ pairs
 # across the classes, and by the last exercise each adds about half its squared cosine to
-# $\Omega$, so $\Omega \approx 200 / d$ for large $d$. Meanwhile $\Delta R$ keeps growing. In many
-# dimensions pure noise is almost class-orthogonal, with no learning at all.
+# $\Omega$, so $\Omega \approx 200 / d$ for large $d$. Meanwhile $\Delta R$ keeps growing, because
+# $\alpha$ grows with $d$. In many dimensions the two classes of pure noise are almost orthogonal,
+# with no learning at all.
 
 # %%
 labels = np.repeat([0, 1], 20)

@@ -2,11 +2,11 @@
 # (ch-multi-redunet)=
 # # Multi-ReduNet and LastNorm
 #
-# The largest rate reduction is the sum of the best that each class can do alone
-# ({prf:ref}`thm-class-split`). Multi-ReduNet {cite:p}`li_multiredunet` takes that as its plan: it
-# gives every class a network of its own, which never sees the other classes. That is cheaper than
-# ReduNet and, on wide data, far less sensitive to the step. What do these layers do to a class,
-# and what can they no longer do?
+# When the classes have room, the largest rate reduction is the sum of the best that each can do
+# alone ({prf:ref}`thm-class-split`). Multi-ReduNet {cite:p}`li_multiredunet` takes that as its
+# plan: it gives every class a network of its own, which never sees the other classes. That is
+# cheaper than ReduNet and, on wide data, far less sensitive to the step. What do these layers do
+# to a class, and what can they no longer do?
 #
 # **Aims.** Derive the training and the inference of Multi-ReduNet. Find the spectrum of its
 # update, and prove that no class ever changes its span. Reduce the variant LastNorm to a recursion
@@ -305,10 +305,13 @@ plots.say(
 # spans are. $\square$
 # :::
 #
-# So these layers cannot reach the class-orthogonal optimum of {ref}`ch-optimum` unless they start
-# from orthogonal classes. We check the theorem on the tumours, with 100 layers. For two subspaces,
-# the *principal angles* say how they lie to each other: all are 0° if they coincide, and all are
-# 90° if they are orthogonal. ReduNet, whose $E$ mixes the classes, is the control.
+# So no number of layers reaches the class-orthogonal optimum of {ref}`ch-optimum` unless the
+# classes start orthogonal. The theorem does not fix $\Omega$, which also depends on how thick each
+# direction of a span is, so we measure that too.
+#
+# We check the theorem on the tumours, with 100 layers. For two subspaces, the *principal angles*
+# say how they lie to each other: all are 0° if they coincide, and all are 90° if they are
+# orthogonal. ReduNet, whose $E$ mixes the classes, is the control.
 
 # %%
 networks = {
@@ -351,8 +354,8 @@ summary.round(1)
 # \end{aligned}
 # $$ (eq-multi-inference)
 #
-# LastNorm again applies $\mathcal{P}$ only in the last layer. Here are both algorithms as printed,
-# with $d \times d$ operators:
+# LastNorm again applies $\mathcal{P}$ only in the last layer. Here are both algorithms as the
+# paper prints them, with $d \times d$ operators and with its misprints mended:
 #
 # :::{literalinclude} ../src/orthoclass/reference/networks.py
 # :pyobject: multi_redunet
@@ -389,9 +392,12 @@ summary.round(1)
 #
 # This is why Multi-ReduNet has no collapse at $\eta\alpha = 2$. ReduNet *subtracts* the foreign
 # part of a sample, and can subtract too much. Multi-ReduNet leaves that part alone and *adds* to
-# the rest, so no step can throw a sample away from the span of the class chosen for it. We measure
-# $\tan\theta' / \tan\theta$ for the 20 test tumours, with ReduNet as the control. A very large
-# $\lambda$ makes the membership all or nothing.
+# the rest, so no step can throw a sample away from the span of the class chosen for it. A large
+# step can still distort a class *within* its span, as the last exercise shows, so `fit` warns
+# above 2 here too.
+#
+# We measure $\tan\theta' / \tan\theta$ for the 20 test tumours, with ReduNet as the control. A very
+# large $\lambda$ makes the membership all or nothing.
 
 # %%
 bases = [np.linalg.qr(genes[tumours == j].T).Q for j in range(4)]
@@ -446,7 +452,8 @@ pd.DataFrame(ratios, index=["least ratio", "greatest ratio"]).T.round(3)
 #
 # So one SVD for each class serves every depth and every step, and a further layer costs a few
 # operations for each singular value. In these axes the stored operators are diagonal. This is the
-# package's training loop, in which `delta` holds the eigenvalues of $\eta D^j$:
+# package's training loop. In it `step` is $\eta\alpha$, and `delta` holds the eigenvalues of
+# $\eta D^j$:
 #
 # :::{literalinclude} ../src/orthoclass/_math/classwise.py
 # :pyobject: train_spectrum
@@ -477,15 +484,16 @@ print("normalize='last': the closed form holds to 1e-10")
 print(f"normalize='each': it is off by {np.linalg.norm(each[y == 2] - closed, axis=1).max():.3f}")
 
 # %% [markdown]
-# The recursion also tells us where a deep LastNorm is heading.
+# The recursion also tells us where a deep LastNorm is heading. To *whiten* a class is to make all
+# its nonzero singular values equal.
 #
 # :::{prf:corollary} A deep LastNorm whitens each class
 # :label: cor-last-norm-limit
 #
 # As $\ell \to \infty$, every singular value has
-# $(s^{(\ell)})^2 / \ell \to 2\eta\,(1 - \gamma_j)$, wherever it started. So the output for class
-# $j$ tends to $UV^\top$ with its columns scaled to unit length. If the inputs of the class are
-# linearly independent, its outputs become orthonormal.
+# $(s^{(\ell)})^2 / \ell \to 2\eta\,(1 - \gamma_j)$, wherever it started. So the training
+# features of class $j$ tend to $UV^\top$ with its columns scaled to unit length. If the inputs of
+# the class are linearly independent, its features become orthonormal.
 # :::
 #
 # :::{prf:proof}
@@ -540,8 +548,21 @@ plots.show(
 )
 
 # %% [markdown]
-# The limit $UV^\top$ is the row "each class solved" in {ref}`ch-optimum`. It is optimal for the
-# class term, and it has forgotten which samples of the class were alike. Depth is no virtue here.
+# The last claim needs independent inputs. Five samples in a space of three dimensions are
+# whitened too, but cannot become orthonormal:
+
+# %%
+for name, Zj in [("independent", X[y == 2]), ("dependent", unit(X[y == 2, :3]))]:
+    A, s, B = np.linalg.svd(Zj, full_matrices=False)
+    s = singular_values(s, alpha, gammas[2], step=10, n_layers=10_000)[-1]
+    deep = unit(A * s @ B)
+    cosine = np.abs(deep @ deep.T - np.eye(5)).max()
+    print(f"{name:12} largest s / least s {s.max() / s.min():.2f}, largest |cos| {cosine:.2f}")
+
+# %% [markdown]
+# The row "each class solved" in {ref}`ch-optimum` was this same $UV^\top$. For independent inputs
+# and a fine precision it is optimal for the class term, and it has forgotten which samples of the
+# class were alike. Depth is no virtue here.
 #
 # ## Inference in class coordinates
 #
@@ -554,12 +575,16 @@ plots.show(
 # \tilde D_j = \alpha \bigl[ S_\alpha(Y^j) - \tilde S_j \bigr].
 # $$
 #
+# For each layer the package stores $\tilde S_j$ and $\eta \tilde D_j$. Here `C` is the scatter
+# matrix $Y^j (Y^j)^\top$, not the compression operator, and `inverse(C, a)` is $S_a(Y^j)$:
+#
 # :::{literalinclude} ../src/orthoclass/_math/classwise.py
 # :pyobject: train_class
 # :::
 #
-# A new sample lies in none of these spans, and the spans are not orthogonal to each other. Still,
-# a layer needs to know only the sample's length and its coordinates $p_j = Q_j^\top z$ in each.
+# A new sample need not lie in any of these spans, and they need not be orthogonal to each other.
+# Still, a layer has to know only the sample's length and its coordinates $p_j = Q_j^\top z$ in
+# each.
 #
 # :::{prf:proposition} A layer in class coordinates
 # :label: prop-class-coordinates
@@ -570,13 +595,13 @@ plots.show(
 # \lVert z \rVert^2 - \lVert p_j \rVert^2 + \lVert \tilde S_j p_j \rVert^2 .
 # $$
 #
-# Put $a_j = \eta\, \pi_j \tilde D_j p_j$. Before $\mathcal{P}$, the layer takes $z$ to
-# $z' = z + \sum_j Q_j a_j$, which has the coordinates and the length
+# Put $b_j = \eta\, \pi_j \tilde D_j p_j$. Before $\mathcal{P}$, the layer takes $z$ to
+# $z' = z + \sum_j Q_j b_j$, which has the coordinates and the length
 #
 # $$
 # \begin{aligned}
-# p_i' &= p_i + \sum_j Q_i^\top Q_j\, a_j , \\
-# \lVert z' \rVert^2 &= \lVert z \rVert^2 + \sum_j \langle a_j,\, p_j + p_j' \rangle .
+# p_i' &= p_i + \sum_j Q_i^\top Q_j\, b_j , \\
+# \lVert z' \rVert^2 &= \lVert z \rVert^2 + \sum_j \langle b_j,\, p_j + p_j' \rangle .
 # \end{aligned}
 # $$
 # :::
@@ -594,11 +619,11 @@ plots.show(
 # resolvents $o$ cancels, so $D^j z = Q_j \tilde D_j p_j$. Put that into {eq}`eq-multi-inference` to
 # get $z'$, and multiply by $Q_i^\top$ to get $p_i'$. Finally
 # $\lVert z' \rVert^2 - \lVert z \rVert^2 = \langle z' - z,\, z + z' \rangle$, and
-# $\langle Q_j a_j,\, z + z' \rangle = \langle a_j,\, p_j + p_j' \rangle$. $\square$
+# $\langle Q_j b_j,\, z + z' \rangle = \langle b_j,\, p_j + p_j' \rangle$. $\square$
 # :::
 #
 # $\mathcal{P}$ then divides everything by $\lVert z' \rVert$. The package also keeps a running sum
-# of the $a_j$, called `A`, and builds the feature from it once at the end, as a multiple of the
+# of the $b_j$, called `A`, and builds the feature from it once at the end, as a multiple of the
 # input plus a shift, just as in {eq}`eq-scale-shift`. At the default $\lambda$ most $\pi_j$ are
 # zero in floating point, and a class works only on the rows that were routed to it.
 #
@@ -623,19 +648,19 @@ Y = [X[y == j] @ Q[j] for j in range(3)]
 kept = [resolvent(Y[j], alpha / gammas[j]) @ p[j] for j in range(3)]
 pi = np.exp([-lam * np.sqrt(1 - p[j] @ p[j] + kept[j] @ kept[j]) for j in range(3)])
 pi /= pi.sum()
-a = [eta * pi[j] * update(Y[j], alpha, gammas[j]) @ p[j] for j in range(3)]
+b = [eta * pi[j] * update(Y[j], alpha, gammas[j]) @ p[j] for j in range(3)]
 
-Q, p, a = np.hstack(Q), np.hstack(p), np.hstack(a)
-p_next = p + Q.T @ Q @ a
-length = np.sqrt(1 + a @ (p + p_next))
+Q, p, b = np.hstack(Q), np.hstack(p), np.hstack(b)
+p_next = p + Q.T @ Q @ b
+length = np.sqrt(1 + b @ (p + p_next))
 
 options = {"n_layers": 1, "eta": eta, "lam": lam, "membership": "balanced"}
 truth = reference.multi_redunet(*map(torch.tensor, (X, y, z[None])), **options)[1][0].numpy()
 assert_close(p_next / length, truth @ Q)
-assert_close((z + Q @ a) / length, truth)
+assert_close((z + Q @ b) / length, truth)
 assert_close(MultiReduNet(**options).fit(X, y).transform([z])[0], truth)
 print("class coordinates, the estimator and the literal algorithm agree to 1e-10")
-missed = np.linalg.norm(p + a - p_next) / np.linalg.norm(p_next - p)
+missed = np.linalg.norm(p + b - p_next) / np.linalg.norm(p_next - p)
 print(f"without the cross products, the change of the coordinates is off by {missed:.0%}")
 
 # %% [markdown]
@@ -736,7 +761,8 @@ print(f"100 layers on a {len(G)} × {len(G)} matrix agree with the estimator to 
 # No. The layers stretch the thin directions of each class, which hold its noise, relative to the
 # thick ones, which hold the shape of the digit. The samples of a class grow less alike, and as the
 # spans overlap, they spread among the other classes. This is why `eta="auto"` takes
-# $\eta\alpha = 0.1$ for Multi-ReduNet when $m > d$.
+# $\eta\alpha = 0.1$ for Multi-ReduNet when $m > d$. Even that step does worse here than no
+# network at all.
 
 # %%
 digits = load_dataset("digits")

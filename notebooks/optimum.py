@@ -19,7 +19,7 @@
 import numpy as np
 import pandas as pd
 import torch
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, orthogonal_procrustes
 
 from orthoclass import coding_rate, rate_reduction
 from orthoclass.datasets import load_dataset
@@ -122,8 +122,9 @@ slider(
 # for all $i \ne j$.
 # :::
 #
-# For wide data, with $m \le d$, we may take $d_j = m_j$, and the rank bound then excludes
-# nothing. For tall data it is a real restriction, and one that no network in this book imposes.
+# If $m \le d$, as on wide data, we may take $d_j = m_j$, and the rank bound then excludes nothing.
+# On tall data, with $m > d$, it is a real restriction, and one that no network in this book
+# imposes.
 #
 # :::{prf:proposition} A maximum exists
 # :label: prop-maximum-exists
@@ -140,6 +141,8 @@ slider(
 # least 1. $\square$
 # :::
 #
+# Without the norm constraint this fails, as the table after {prf:ref}`prop-rate-unbounded` showed.
+#
 # ## Orthogonal classes
 #
 # :::{prf:lemma} Moving the classes apart
@@ -150,13 +153,14 @@ slider(
 # :::
 #
 # :::{prf:proof}
-# Let $Z^j$ have rank $r_j$ and the thin SVD $U_j S_j V_j^\top$, where $U_j$ has $r_j$ orthonormal
-# columns. As $\sum_j r_j \le \sum_j d_j \le d$, we can deal out the coordinate axes: the first
-# $r_1$ of them become the columns of $W_1$, the next $r_2$ those of $W_2$, and so on. Then
-# $W_j^\top W_j = I$, and $W_i^\top W_j = 0$ for $i \ne j$. Put $Y^j = W_j S_j V_j^\top$.
+# Let $Z^j$ have rank $r_j$ and the thin SVD $U_j A_j V_j^\top$, where $U_j$ has $r_j$ orthonormal
+# columns and the diagonal matrix $A_j$ holds the nonzero singular values. As
+# $\sum_j r_j \le \sum_j d_j \le d$, we can deal out the coordinate axes: the first $r_1$ of them
+# become the columns of $W_1$, the next $r_2$ those of $W_2$, and so on. Then $W_j^\top W_j = I$,
+# and $W_i^\top W_j = 0$ for $i \ne j$. Put $Y^j = W_j A_j V_j^\top$.
 #
 # It follows that $(Y^i)^\top Y^j = 0$ for $i \ne j$, and that
-# $(Y^j)^\top Y^j = V_j S_j^2 V_j^\top = (Z^j)^\top Z^j$. So each class keeps its singular values,
+# $(Y^j)^\top Y^j = V_j A_j^2 V_j^\top = (Z^j)^\top Z^j$. So each class keeps its singular values,
 # and with them its norm, its rank and its term $\Delta R_j$. By {prf:ref}`cor-rate-split`,
 # $\Omega(Y) = 0$ and $\Delta R(Y) = \sum_j \Delta R_j(Z^j) = \Delta R(Z) + \Omega(Z)$. $\square$
 # :::
@@ -244,7 +248,9 @@ table({"random": Z, "moved apart": move_apart(Z, y, ranks)}, y)
 # {eq}`eq-gram-path`, and they converge to $QZ' = Z$. $\square$
 # :::
 #
-# The code follows the path. It picks the rotation that brings $Z_t$ closest to $Z$.
+# The code follows the path. In place of step 4 it takes the orthogonal matrix that brings $Z_t$
+# closest to $Z$, which SciPy finds. The gain must be at least $t\,\Omega(Z)$, and the distance must
+# shrink with $t$.
 
 
 # %%
@@ -252,8 +258,7 @@ def on_path(Z, y, t):
     G = Z @ Z.T
     values, vectors = np.linalg.eigh((1 - t) * G + t * G * (y[:, None] == y))
     Zt = vectors[:, -Z.shape[1] :] * np.sqrt(values[-Z.shape[1] :])
-    U, _, Vt = np.linalg.svd(Zt.T @ Z)
-    return Zt @ U @ Vt
+    return Zt @ orthogonal_procrustes(Zt, Z)[0]
 
 
 start = split(Z, y)
@@ -295,22 +300,25 @@ pd.DataFrame(
 # ({prf:ref}`lem-move-apart`). $\square$
 # :::
 #
-# The paper proves part 1, that the optimal *values* agree. Part 2 shows that the *solutions* do
-# not. $\Delta R_j$ depends only on singular values, so the problem of class $j$ is solved equally
-# well in any subspace, including one that another class has taken. We will see an example as soon
-# as we can solve that problem.
+# The paper's proof (appendix D.3) is of part 1, that the optimal *values* agree. It assumes that
+# the classes' maximisers are orthogonal; {prf:ref}`lem-move-apart` shows that they can be made so.
+# Part 2 says that the *solutions* need not agree. $\Delta R_j$ depends only on singular values, so
+# the problem of class $j$ is solved equally well in any subspace, including one that another class
+# has taken. We will see an example as soon as we can solve that problem.
 #
 # ### The best shape for one class
 #
-# Let $x_1, \dots, x_{d_j} \ge 0$ be the squared singular values of $Z^j$. The norm constraint is
-# $\sum_i x_i = m_j$. By {prf:ref}`prop-rate-singular-values`, and as $\alpha_j = \alpha/\gamma_j$,
+# Let $x_1, \dots, x_{d_j} \ge 0$ be the squares of the $d_j$ largest singular values of $Z^j$; any
+# others are zero. The norm constraint is $\sum_i x_i = m_j$. By
+# {prf:ref}`prop-rate-singular-values`, and as $\alpha_j = \alpha/\gamma_j$,
 #
 # $$
 # \Delta R_j = \sum_i f(x_i), \qquad
 # f(x) = \tfrac12 \log(1 + \alpha x) - \tfrac{\gamma_j}{2} \log(1 + \alpha x / \gamma_j).
 # $$ (eq-class-gain)
 #
-# So a class has a budget $m_j$ to spend on $d_j$ directions, and $f$ is the return from one.
+# So a class has a budget $m_j$ to spend on $d_j$ directions, and $f$ is the return from one. Spent
+# evenly, the budget gives each direction the share $\bar x = m_j / d_j$.
 
 # %% tags=["hide-input"]
 gamma, scaled = 1 / 3, np.linspace(0, 8, 200)
@@ -374,8 +382,9 @@ plots.show(
 # $\square$
 # :::
 #
-# Together with {prf:ref}`thm-class-split` this describes the optimum in full: orthogonal
-# subspaces, each as large as the rank bound allows, and each filled evenly.
+# Together with {prf:ref}`thm-class-split` this describes the optimum at a fine precision in full:
+# orthogonal subspaces, each as large as the rank bound allows, and each filled evenly. At a coarse
+# precision the supposition fails and fewer directions are better, as the second exercise shows.
 
 
 # %%
@@ -399,7 +408,8 @@ def predicted_maximum(sizes, ranks, d, eps2=0.1):
 # :::
 #
 # We write each class as a product of two factors of inner size $d_j$, which bounds its rank, and
-# scale the samples to unit length. Nothing in the code asks for orthogonality.
+# scale the samples to unit length. The optimiser, L-BFGS, is a faster relative of gradient ascent.
+# Nothing in the code asks for orthogonality.
 
 
 # %%
@@ -446,7 +456,7 @@ fig.colorbar(image, label="absolute cosine")
 plots.show(
     fig,
     caption="Cosines between all pairs of samples, sorted by class. Ascent empties the blocks "
-    "between classes. Within a class all angles remain, since it fills a plane.",
+    "between classes. Within a class, angles of every size occur, since it fills a plane.",
     alt="Two heat maps. The first is speckled everywhere. The second is dark except for three "
     "speckled squares on the diagonal.",
 )
@@ -456,9 +466,9 @@ plots.show(
 #
 # ### Without room there is no orthogonality
 #
-# Put three classes in the plane. Even at $d_j = 1$ we have $\sum_j d_j > d$, and both theorems
-# fail: the best lines that ascent finds are 60° apart, and $\Delta R$ stays below the sum of the
-# class terms.
+# Put three classes in the plane. Even at $d_j = 1$ we have $\sum_j d_j > d$, so they cannot be
+# moved apart, and all three theorems fail. Ascent ends at lines that are 60° apart, and $\Delta R$
+# stays below the sum of the class terms. The first exercise proves that this is the maximum.
 
 # %%
 three = np.arange(3)
@@ -469,9 +479,10 @@ table({"three classes in the plane": crowded}, three)
 
 # %% [markdown]
 # The rank bound also belongs in the problem of each class. The paper's equation 2 leaves it out,
-# which is harmless for $m \le d$, the case of its appendix D.3. For our 30 samples in
-# $\mathbb{R}^6$ it is not. Each class would take all six dimensions for itself, and the sum of
-# their optima would be more than ascent reaches even with no rank bound at all.
+# which is harmless for $d_j = m_j$ and $m \le d$, the case of its appendix D.3. For our 30 samples
+# in $\mathbb{R}^6$ it is not. With no bound, a class is optimal only if it takes all six
+# dimensions, and three such classes have $\Omega > 0$. So no $Z$, of any rank, reaches the sum of
+# their optima.
 
 # %%
 free = maximise(lambda A: A, [rng.normal(size=Z.shape)], y)
@@ -490,13 +501,15 @@ table({"the optimum": best, "in one plane": stacked}, y)
 
 # %% [markdown]
 # This matters for Multi-ReduNet, which climbs each $\Delta R_j$ separately. It drops $\Omega$,
-# the only term that pushes classes apart. The paper says that any orthogonality then comes from
-# the dynamics of the optimisation. But each step only recombines a class's own samples
-# ({ref}`ch-multi-redunet`), so no class ever leaves the span that it started in.
+# the only term that pushes classes apart. The paper grants that orthogonality is not enforced, and
+# puts any approximate orthogonality down to the dynamics of the optimisation. But each step only
+# recombines a class's own samples, so no class ever leaves the span that it started in
+# ({prf:ref}`thm-spans-fixed`). The overlap can change only as a side effect of the shapes.
 #
 # Here is the effect on real data, the gene expression of four kinds of tumour. There are fewer
-# samples than genes, so $d_j = m_j$ and $\bar x = 1$. Setting the singular values of a class to 1
-# solves its problem and keeps its span. We compare that with ascent on $\Delta R$ itself.
+# samples than genes, so we take $d_j = m_j$, and $\bar x = 1$. Setting the singular values of a
+# class to 1 solves its problem. It also keeps its span, as the samples are linearly independent.
+# We compare that with ascent on $\Delta R$ itself.
 
 # %%
 khan = load_dataset("khan_srbct")
@@ -551,7 +564,8 @@ print(f"ΔR with shuffled labels  {rate_reduction(joint, rng.permutation(tumours
 # ## The earlier proof
 #
 # {prf:ref}`thm-class-orthogonal` is older than the Multi-ReduNet paper, which credits it to
-# {cite:t}`chan2022redunet`. We follow its appendix D.4 for the outline of the earlier proof.
+# {cite:t}`chan2022redunet`. What we say of the earlier proof rests only on the summary in appendix
+# D.4 of the Multi-ReduNet paper. We have not checked that summary against the original.
 #
 # - **The earlier proof** starts from the strict concavity of $\log\det$. From that it derives upper
 #   and lower bounds on $R$ and on $\Delta R$, and finds when they are tight. Overlapping classes
@@ -559,10 +573,12 @@ print(f"ΔR with shuffled labels  {rate_reduction(joint, rng.permutation(tumours
 # - **The paper's proof** starts from one inequality and its equality case, and improves any
 #   overlapping classes by moving them apart. It is short, and needs no derivative.
 #
-# The two routes are closer than they look. We proved the determinant inequality from
-# {prf:ref}`lem-logdet-trace`, which says that $\log\det$ lies below its tangent at $I$, and that
-# *is* its concavity. The same lemma gave the lower bound $\Delta R \ge 0$. Concavity also carried
-# the local theorem, which the jump from $Z$ to $Y$ cannot reach.
+# On that summary, the two routes are closer than they look. The determinant inequality is itself
+# an upper bound on $R$ with its equality case. We proved it from {prf:ref}`lem-logdet-trace`.
+# Applied to $D^{-1/2} M D^{-1/2}$, that lemma says that $\log\det$ lies below its tangent at any
+# positive definite $D$, which is what it means to be concave. The same lemma gave the lower bound
+# $\Delta R \ge 0$. Concavity also carried the local theorem, which the jump from $Z$ to $Y$ cannot
+# reach.
 #
 # ## What to remember
 #

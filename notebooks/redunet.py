@@ -260,8 +260,17 @@ print("less its part along each sample, it agrees to 1e-12")
 # :::
 #
 # The resolvent almost erases the directions in which the samples are thick, $as^2 \gg 1$, and
-# keeps the rest. It is a soft version of the projection *away* from their span.
-#
+# keeps the rest. It is a soft version of the projection *away* from their span. Here are its
+# eigenvalues for three samples in $\mathbb{R}^6$. With a negative $a$ they leave $(0, 1]$.
+
+# %%
+_, s, axes = np.linalg.svd(Z[:3])  # the rows of axes are the vectors u
+for a in (10, -0.2):
+    factors = 1 / (1 + a * np.pad(s, (0, 3)) ** 2)
+    np.testing.assert_allclose(axes @ resolvent(Z[:3], a), factors[:, None] * axes, atol=1e-12)
+    print(f"a = {a:4}: {factors.round(3)}")
+
+# %% [markdown]
 # We check {prf:ref}`prop-ridge-residual` with scikit-learn's `Ridge`, on 200 handwritten digits
 # and a new one. Each *pixel* is an observation of this regression, and each training image is a
 # predictor. `Ridge` calls its penalty `alpha`, but the penalty is $1 / \alpha$. If we pass
@@ -312,7 +321,7 @@ for (top, bottom), (name, (A, a)) in zip(axes.T[1:], sources.items(), strict=Tru
 plots.show(
     fig,
     caption="A new 3, its ridge fits (above), and their residuals with their lengths (below). Red "
-    "is positive and blue negative. All 200 images explain it well. Twenty images of one class "
+    "is positive and blue negative. The 200 images together explain it well. Twenty of one class "
     "leave much more, and the 3s leave only a little less than the 4s.",
     alt="A handwritten 3, three approximations of it that grow worse from left to right, and "
     "under them three residual images that grow stronger.",
@@ -330,8 +339,9 @@ plots.show(
 # its own class cannot explain, which tightens the class. What no sample explains is in both
 # residuals, and cancels.
 #
-# A step along $g_i$ changes the sample's length, so we scale it back with
-# $\mathcal{P}(z) = z / \lVert z \rVert$. That does not undo the gain.
+# Gradient ascent adds $\eta g_i$ to each sample, where the number $\eta > 0$ is the *step*. That
+# changes the sample's length, so we scale it back with $\mathcal{P}(z) = z / \lVert z \rVert$, and
+# agree that $\mathcal{P}(0) = 0$. The scaling does not undo the gain.
 #
 # :::{prf:proposition} A small step goes uphill
 # :label: prop-step-ascends
@@ -355,7 +365,7 @@ plots.show(
 # :::
 #
 # The $h_i$ are the rows of `tangent` above. The proposition needs each sample to be compressed
-# towards its *own* class; towards another one, the same step goes downhill.
+# towards its *own* class; towards another one, the same step can go downhill.
 
 # %%
 eta = 1e-6
@@ -395,12 +405,14 @@ for name, routes in [("own class", y), ("next class", (y + 1) % 3)]:
 # stored matrices of each layer in turn.
 # :::
 #
-# This is a residual network: a layer adds a correction to its input and normalises the sum, and
-# the softmax is its nonlinearity. The training samples are routed by $\pi$ too, so a layer is an
-# exact gradient step only where $\pi$ puts all its weight on the true class.
+# As in many deep networks, a layer adds a correction to its input and normalises the sum, and the
+# softmax is its nonlinearity. We say that $\pi$ *routes* a sample to the classes. The training
+# samples are routed by $\pi$ too, so a layer is an exact gradient step only where $\pi$ puts all
+# its weight on the true class.
 #
 # `orthoclass.reference` holds the algorithm as the Multi-ReduNet paper {cite:p}`li_multiredunet`
-# prints it, with its misprints mended ({ref}`errata-multi-redunet`):
+# prints it, with its misprints mended ({ref}`errata-multi-redunet`). In it, `operator(Z, a)` is
+# $a S_a(Z)$, `sphere` is $\mathcal{P}$, and `_membership` is {eq}`eq-membership`:
 #
 # :::{literalinclude} ../src/orthoclass/reference/networks.py
 # :pyobject: redunet
@@ -436,7 +448,8 @@ print(f"all three agree to 1e-12; the membership is {pi.round(3)}")
 # :label: prop-membership-bias
 #
 # Let $\lambda > 0$, and let $\rho_j = \lVert S_{\alpha_j}(Z^j)\, z \rVert$ be the length of the
-# residual of class $j$. Then $\pi_j(z) > \pi_k(z)$ exactly when $\rho_j / m_j < \rho_k / m_k$.
+# residual of class $j$. Then {eq}`eq-membership` has $\pi_j(z) > \pi_k(z)$ exactly when
+# $\rho_j / m_j < \rho_k / m_k$.
 # :::
 #
 # :::{prf:proof}
@@ -453,35 +466,45 @@ print(f"all three agree to 1e-12; the membership is {pi.round(3)}")
 # :pyobject: membership
 # :::
 #
-# Here is where the first layer sends the 20 test samples of a study of four kinds of tumour.
+# Here is where the first layer sends the 20 test samples of a study of four kinds of tumour. We
+# check each choice against the $\rho_j$ that `Ridge` finds.
 
 # %%
 khan = load_dataset("khan_srbct")
 train, test = ~khan.is_test, khan.is_test
 counts = {"training samples": np.bincount(khan.y[train]), "test samples": np.bincount(khan.y[test])}
+classes = [unit(khan.X[train & (khan.y == j)].astype(float)) for j in range(4)]
+targets = unit(khan.X[test].astype(float)).T
+left_overs = [ridge_residual(Zj, len(targets) / (len(Zj) * 0.1), targets) for Zj in classes]
+rho = np.linalg.norm(left_overs, axis=1).T  # a row for each test sample
+
 right = {}
-for rule in ("paper", "balanced"):
+for rule, score in [("paper", rho / counts["training samples"]), ("balanced", rho)]:
     layer = ReduNet(n_layers=1, membership=rule).fit(khan.X[train], khan.y[train])
     guesses = next(layer.staged_membership(khan.X[test])).argmax(axis=1)
+    np.testing.assert_array_equal(guesses, score.argmin(axis=1))
     counts[f"sent there: {rule}"] = np.bincount(guesses, minlength=4)
     right[rule] = (guesses == khan.y[test]).sum()
 pd.DataFrame(counts, index=khan.class_names).T
 
 # %% tags=["remove-input"]
-assert not counts["sent there: paper"][np.argsort(counts["training samples"])[:2]].any()
+smaller, larger = np.argsort(counts["training samples"]).reshape(2, 2)
+assert not counts["sent there: paper"][smaller].any()
 plots.say(
     "The paper's rule sends nothing to the two small classes, and is right for "
     f"{right['paper']} of the 20 samples. The balanced rule is right for {right['balanced']}. That "
-    "is better and still poor: a class with more samples also has a larger span, and so leaves "
-    "less of any vector. A wrong guess matters, since the layer then pulls the sample towards the "
-    "wrong class."
+    f"is better and still poor: it sends {counts['sent there: balanced'][larger].sum()} samples to "
+    f"the two large classes, where {counts['test samples'][larger].sum()} belong. A class with "
+    "more samples has a larger span, and so tends to leave a shorter residual. A wrong guess "
+    "matters, since the layer then pulls the sample towards the wrong class."
 )
 
 # %% [markdown]
 # ## The real step is $\eta\alpha$
 #
-# Is $\eta = 0.05$ a small step? Take the factor $\alpha$ out of {eq}`eq-redunet-layer`, as we did
-# in {eq}`eq-gradient-residuals`. A layer is then $z \mapsto \mathcal{P}(z + \eta\alpha\, Bz)$, with
+# The Multi-ReduNet paper sets $\eta = 0.05$. Is that a small step? Take the factor $\alpha$ out of
+# {eq}`eq-redunet-layer`, as we did in {eq}`eq-gradient-residuals`. A layer is then
+# $z \mapsto \mathcal{P}(z + \eta\alpha\, Bz)$, with the *bracket*
 #
 # $$
 # B = S_\alpha(Z) - \sum_j \pi_j(z)\, S_{\alpha_j}(Z^j).
@@ -627,7 +650,8 @@ plots.show(
 # %% [markdown]
 # This is why `eta="auto"`, the default, sets $\eta = 1 / \alpha$, and why `fit` warns above
 # $\eta\alpha = 2$. The package's layer is written with that product, `step`, and with resolvents
-# in place of $E$ and $C^j$. (The next chapter explains `scale`.)
+# in place of $E$ and $C^j$. Its loop subtracts each $\pi_j$ times a residual, so `gradient` ends
+# as $Bz$. (The next chapter explains `scale`.)
 #
 # :::{literalinclude} ../src/orthoclass/_math/redunet.py
 # :pyobject: JointNetwork.forward

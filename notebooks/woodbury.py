@@ -111,7 +111,7 @@ plots.show(
 # $Zw^*$ with $w^* = a S_a(Z^\top) Z^\top z$, and {eq}`eq-woodbury` subtracts the fit from $z$.
 #
 # The paper states the identity for every real $a$. It needs the inverses to exist, and at
-# $a = -1/s^2$, for a singular value $s$ of $Z$, neither does.
+# $a = -1/s^2$, for a nonzero singular value $s$ of $Z$, neither does.
 
 # %%
 m, d, a = 3, 7, 2.0
@@ -155,8 +155,8 @@ for G in (Z.T @ Z, Z @ Z.T):
 # $\det(I + BA)$ and $\det(I + AB)$. For the last claim take $A = aZ$ and $B = Z^\top$. $\square$
 # :::
 #
-# The $I$ matters. The larger matrix has $d - m$ more eigenvalues, and they go unnoticed only
-# because they are 1. With $2I$ in its place, the determinants differ by the factor $2^{d-m}$.
+# The $I$ matters. If $d > m$, then $I + AB$ has $d - m$ more eigenvalues, and they go unnoticed
+# only because they are 1. With $2I$ in its place, the determinants differ by the factor $2^{d-m}$.
 
 # %%
 A, B = rng.normal(size=(d, m)), rng.normal(size=(m, d))
@@ -215,7 +215,8 @@ print("imp-ReduNet and ReduNet agree to 1e-10")
 #
 # and $M$ is no larger than the data. By {prf:ref}`thm-determinant-twin` the same factor gives the
 # rate, as $\frac12 \log\det(I + aZZ^\top) = \log\det T = \sum_i \log T_{ii}$. The package stores a
-# resolvent in this form, unless there are so many samples that the plain matrix is cheaper:
+# resolvent in this form, unless there are so many samples that the plain matrix is cheaper. In the
+# code, $T$ is `L`, and `r` is the number of coordinates, so far $d$:
 #
 # :::{literalinclude} ../src/orthoclass/_math/resolvent.py
 # :pyobject: Resolvent
@@ -240,8 +241,18 @@ print("imp-ReduNet and ReduNet agree to 1e-10")
 # right. $\square$
 # :::
 #
-# Let the training inputs $X$ have rank $r$, and let the $r$ columns of $Q$ be an orthonormal basis
-# of their span. A new input $x$ need not lie in that span. Split it as
+# Not any basis will do. With columns of unit length that are not orthogonal, the two sides differ.
+
+# %%
+Y, slanted = B[:, :3], unit(A.T).T  # the random matrices from above
+for name, W in [("orthonormal", np.linalg.qr(slanted).Q), ("not orthogonal", slanted)]:
+    difference = resolvent(Y @ W.T, a) @ W - W @ resolvent(Y, a)
+    print(f"{name:15} the sides differ by {np.abs(difference).max():.6f}")
+
+# %% [markdown]
+# From here on, all inputs have been scaled to unit length. Let the training inputs $X$ have rank
+# $r$, and let the $r$ columns of $Q$ be an orthonormal basis of their span. A new input $x$ need
+# not lie in that span. Split it as
 #
 # $$
 # x = Qp + t\,u, \qquad p = Q^\top x, \quad t = \lVert x - Qp \rVert ,
@@ -321,8 +332,8 @@ print(f"with t set to zero   error {error(literal(Y, without_t, eps2=eps2)[1]):.
 # %% [markdown]
 # ### Into the span and back
 #
-# The package does not even form $Q$. It picks $r$ independent training samples, the columns of a
-# matrix $X_0$, and takes the Cholesky factor $TT^\top = X_0^\top X_0$. Then
+# As a rule the package does not even form $Q$. It picks $r$ independent training samples, the
+# columns of a matrix $X_0$, and takes the Cholesky factor $TT^\top = X_0^\top X_0$. Then
 # $Q = X_0 (T^{-1})^\top$ has the same span, and $Q^\top Q = T^{-1} TT^\top (T^{-1})^\top = I$. So
 #
 # $$
@@ -366,8 +377,9 @@ print("the estimator agrees with the literal algorithm to 1e-10")
 #
 # ## What is exact in the span, and what is not
 #
-# With `output="span"` the estimator skips the way back, and returns the $r + 1$ coordinates. A head
-# then has far fewer columns to work on. Does it give the same answers?
+# With `output="span"` the estimator skips the way back, and returns the $r + 1$ coordinates. A
+# *head*, the classifier that is fitted on the features, then has far fewer columns to work on.
+# Does it give the same answers?
 #
 # :::{prf:proposition} Inner products in span coordinates
 # :label: prop-span-products
@@ -408,7 +420,12 @@ for output in ("input", "span"):
 assert_close(P_new @ P.T, F_new @ F.T)
 print(f"columns: {F.shape[1]} and {P.shape[1]}")
 print("new with training: inner products agree to 1e-10")
-print(f"new with new: too large by up to {(P_new @ P_new.T - F_new @ F_new.T).max():.2f}")
+
+basis = np.linalg.qr(F.T).Q
+t, u = P_new[:, -1], unit(F_new - F_new @ basis @ basis.T)
+excess = P_new @ P_new.T - F_new @ F_new.T
+assert_close(excess, np.outer(t, t) * (1 - u @ u.T))
+print(f"new with new: too large by up to {excess.max():.2f}, as the formula says to 1e-10")
 
 # %% [markdown]
 # So a head is safe if it is fitted on the training features, and sees a new sample only through
@@ -483,8 +500,8 @@ pd.DataFrame({"same scores, to 1e-5": same})
 # arithmetic: about $10^{-16}$ in float64 and $10^{-7}$ in float32. A Gram matrix is cheaper, but
 # its eigenvalues are the *squares* $s^2$, found to about $\epsilon_{\text{mach}}\, s_1^2$. It is
 # blind below $s \approx \sqrt{\epsilon_{\text{mach}}}\, s_1$. A tolerance that is safely above
-# that noise, such as NumPy's default, discards still more. Here are 700 MNIST images, whose border
-# pixels are always black.
+# that noise, such as NumPy's default, discards still more. Here are 700 MNIST images, in which
+# many pixels near the border are always black.
 
 # %%
 many = rng.permutation(len(mnist.y))[:700]
@@ -523,8 +540,9 @@ plots.show(
 # span. For dense float64 input it then measures what is left directly, and extends the basis if
 # that is more than rounding.
 #
-# A tolerance that is too coarse does real harm. Here is the worst change over all unit vectors
-# $z$, beside its bound. No change can exceed 1.
+# A tolerance that is too coarse does real harm. Here is the longest move of a sample, which must
+# not exceed $\delta$, and the worst change over all unit vectors $z$, beside its bound. No change
+# can exceed 1.
 
 # %%
 alpha = A.shape[1] / (len(A) * 0.1)
@@ -533,8 +551,10 @@ changes = {}
 for delta in (0.003, 0.03, 0.3):
     kept = s > delta
     change = resolvent(s[kept, None] * Vt[kept], alpha) - exact
-    changes[delta] = kept.sum(), np.abs(np.linalg.eigvalsh(change)).max(), alpha * delta**2
-table = pd.DataFrame(changes.values(), changes, ["rank", "worst change", "bound αδ²"])
+    move = np.linalg.norm(A @ Vt[~kept].T, axis=1).max()
+    changes[delta] = kept.sum(), move, np.abs(np.linalg.eigvalsh(change)).max(), alpha * delta**2
+table = pd.DataFrame(changes.values(), changes, ["rank", "move", "worst change", "bound αδ²"])
+assert (table["move"] <= table.index).all()
 assert (table["worst change"] <= table["bound αδ²"]).all()
 table.rename_axis("δ").round(5)
 
