@@ -497,15 +497,15 @@ print(f"normalize='each': it is off by {np.linalg.norm(each[y == 2] - closed, ax
 # :::
 #
 # :::{prf:proof}
-# Put $x_\ell = \alpha (s^{(\ell)})^2$ and $h_\ell = h_j(x_\ell)$. Squaring {eq}`eq-last-norm`,
+# Put $x_\ell = \alpha (s^{(\ell)})^2$ and $q_\ell = h_j(x_\ell)$. Squaring {eq}`eq-last-norm`,
 #
 # $$
-# x_{\ell+1} - x_\ell = \eta\alpha\; x_\ell h_\ell\; (2 + \eta\alpha\, h_\ell) > 0 .
+# x_{\ell+1} - x_\ell = \eta\alpha\; x_\ell q_\ell\; (2 + \eta\alpha\, q_\ell) > 0 .
 # $$
 #
 # So $x_\ell$ increases. If it were bounded it would have a limit $x > 0$. The left side would then
 # tend to 0, and the right side to a positive number, as $h_j(x) > 0$. Hence $x_\ell \to \infty$. By
-# {eq}`eq-class-spectrum`, $h_\ell \to 0$ and $x_\ell h_\ell \to 1 - \gamma_j$, so the increments
+# {eq}`eq-class-spectrum`, $q_\ell \to 0$ and $x_\ell q_\ell \to 1 - \gamma_j$, so the increments
 # tend to $2\eta\alpha (1 - \gamma_j)$. The mean of the first $\ell$ terms of a convergent sequence
 # has the same limit, and that mean is $(x_\ell - x_0) / \ell$. Divide by $\alpha$ for the first
 # claim.

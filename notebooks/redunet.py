@@ -4,8 +4,8 @@
 #
 # Rate reduction says which features are good. How do we get them? We could move the training
 # samples uphill on $\Delta R$, but that seems to leave nothing to apply to a new sample. The idea
-# of ReduNet {cite:p}`chan2022redunet` is that it does: each step of gradient ascent is made of a
-# few matrices, and those matrices are a layer of a network. The layers are computed one after
+# of ReduNet {cite:p}`chan2022redunet` is to keep the steps. Each step of gradient ascent is made of
+# a few matrices, and those are a layer of a network. The layers are computed one after
 # another, with no backpropagation.
 #
 # **Aims.** Derive the gradient of $\Delta R$, and read it as a difference of regression residuals.
@@ -43,10 +43,6 @@ colours = np.repeat([0, 1, 2], 40)
 bunch = unit(unit(np.eye(3) + 0.9)[colours] + 0.08 * rng.normal(size=(120, 3)))
 net = ReduNet(n_layers=20).fit(bunch, colours)
 
-for layer in (0, 5, 20):
-    cosine = orthogonality(net.training_features(layer), colours)
-    print(f"layer {layer:2}: mean |cos| between the class means {cosine:.3f}")
-
 # %% tags=["hide-input"]
 climb = net.rates()["rate_reduction"]
 
@@ -73,6 +69,11 @@ slider(
     alt="Left, three clusters of points on a sphere, which shrink and move to right angles. "
     "Right, the rate reduction rises with the layer and levels off.",
 )
+
+# %%
+for layer in (0, 5, 20):
+    cosine = orthogonality(net.training_features(layer), colours)
+    print(f"layer {layer:2}: mean |cos| between the class means {cosine:.3f}")
 
 # %% [markdown]
 # ## The gradient
@@ -355,8 +356,10 @@ plots.show(
 # $(1 + x)^{-1/2} = 1 - x/2 + O(x^2)$. So
 #
 # $$
-# \mathcal{P}(z_i + \eta g_i) = z_i + \eta h_i + O(\eta^2), \quad
+# \begin{gathered}
+# \mathcal{P}(z_i + \eta g_i) = z_i + \eta h_i + O(\eta^2), \\
 # h_i = g_i - \langle g_i, z_i \rangle z_i .
+# \end{gathered}
 # $$
 #
 # By the chain rule, the derivative of $\Delta R$ at $\eta = 0$ is
@@ -411,7 +414,7 @@ for name, routes in [("own class", y), ("next class", (y + 1) % 3)]:
 # its weight on the true class.
 #
 # `orthoclass.reference` holds the algorithm as the Multi-ReduNet paper {cite:p}`li_multiredunet`
-# prints it, with its misprints mended ({ref}`errata-multi-redunet`). In it, `operator(Z, a)` is
+# prints it, with its misprints mended (see the {ref}`errata <errata-multi-redunet>`). In it, `operator(Z, a)` is
 # $a S_a(Z)$, `sphere` is $\mathcal{P}$, and `_membership` is {eq}`eq-membership`:
 #
 # :::{literalinclude} ../src/orthoclass/reference/networks.py
@@ -624,7 +627,7 @@ for m in (30, 80, 200):
     data = images[:m], digits[:m]
     scores[m] = np.array([accuracy(fit_at(step, *data), *data, new, new_digits) for step in steps])
     assert scores[m][steps > 2].max() < scores[m][steps <= 2].min() / 2
-print("for each m, every step above 2 scores less than half of what any step up to 2 scores")
+print("for each m, going above ηα = 2 loses over half of the accuracy")
 
 # %% tags=["hide-input"]
 fig, (left, right) = plots.subplots(1, 2, figsize=(6.4, 3.0), sharey=True)
