@@ -414,8 +414,9 @@ for name, routes in [("own class", y), ("next class", (y + 1) % 3)]:
 # its weight on the true class.
 #
 # `orthoclass.reference` holds the algorithm as the Multi-ReduNet paper {cite:p}`li_multiredunet`
-# prints it, with its misprints mended (see the {ref}`errata <errata-multi-redunet>`). In it, `operator(Z, a)` is
-# $a S_a(Z)$, `sphere` is $\mathcal{P}$, and `_membership` is {eq}`eq-membership`:
+# prints it, with its misprints mended (see the {ref}`errata <errata-multi-redunet>`). In it,
+# `operator(Z, a)` is $a S_a(Z)$, `sphere` is $\mathcal{P}$, and `_membership` is
+# {eq}`eq-membership`:
 #
 # :::{literalinclude} ../src/orthoclass/reference/networks.py
 # :pyobject: redunet

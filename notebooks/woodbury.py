@@ -217,8 +217,8 @@ print("imp-ReduNet and ReduNet agree to 1e-10")
 #
 # and $M$ is no larger than the data. By {prf:ref}`thm-determinant-twin` the same factor gives the
 # rate, as $\frac12 \log\det(I + aZZ^\top)$ is $\log\det T = \sum_i \log T_{ii}$. The package stores
-# a resolvent in this form, unless there are so many samples that the plain matrix is cheaper. In the
-# code, $T$ is `L`, and `r` is the number of coordinates, so far $d$:
+# a resolvent in this form, unless there are so many samples that the plain matrix is cheaper. In
+# the code, $T$ is `L`, and `r` is the number of coordinates, so far $d$:
 #
 # :::{literalinclude} ../src/orthoclass/_math/resolvent.py
 # :pyobject: Resolvent
