@@ -179,6 +179,22 @@ def test_warnings_say_how_far_and_why():
         DCR(lift=False).fit(np.tile(one_bad_pair, (3, 1)), np.arange(90) % 30)
 
 
+def test_a_stall_is_the_algorithms_own_and_gets_no_advice_to_go_on():
+    # Round 1 tears class 2 apart, and later rounds press every sample into one plane.
+    centres = np.array([[2.0, -1, 4], [0, 1, 3], [-3, 3, 4]])
+    offsets = np.array([[1, 1, 1], [0, -1, 0], [0, -1, 0]])
+    X, y = np.vstack([centres + offsets, centres - offsets]), np.arange(6) % 3
+    with pytest.warns(ConvergenceWarning, match="Round 40 gained little") as caught:
+        result = ICR(40, align=False).fit_transform(X, y)
+    assert "Raise n_iter" not in str(caught[0].message)
+    assert orthogonality(result, y) == pytest.approx(0.4710565864, abs=1e-9)  # as with 80 digits
+    assert np.linalg.svd(result)[1][-1] < 1e-8
+    # The literal form finds its plane from a vanishing difference, so later it follows rounding.
+    literal = reference.icr(torch.tensor(X), torch.tensor(y), 15)
+    with pytest.warns(ConvergenceWarning, match="Round 15 gained little"):
+        assert_allclose(ICR(15, align=False).fit_transform(X, y), literal, rtol=0, atol=1e-8)
+
+
 @may_stall
 @pytest.mark.parametrize("name", ["compact", "simplex", "digits"])
 def test_the_history_is_that_of_the_staged_features(name):
