@@ -25,7 +25,7 @@ from orthoclass._means import ClassMeans, read_blocks, read_means, require_direc
 def graded_rotation(X: Samples, u: Any, v: Any, inverse: bool = False) -> Any:
     """Turn each row of X in the plane of u and v, so that v becomes orthogonal to u.
 
-    Put u at polar angle 0 and v at θ. The polar angles (0, θ, π, π + θ, 2π) go to
+    Put u at polar angle 0 and v at α. The polar angles (0, α, π, π + α, 2π) go to
     (0, π/2, π, 3π/2, 2π), and those between them follow linearly. The map is continuous, keeps
     every length, and leaves alone whatever is orthogonal to the plane.
 
@@ -67,17 +67,17 @@ def graded_rotation(X: Samples, u: Any, v: Any, inverse: bool = False) -> Any:
             "u and v are parallel or opposite, so they span no plane to turn in. "
             "Give two directions that are not on one line."
         )
-    plane, theta = torch.stack([u, w]).to(dtype), torch.atan2(w @ v, u @ v)
+    plane, alpha = torch.stack([u, w]).to(dtype), torch.atan2(w @ v, u @ v)
     job = f"A dense result of {n:,} × {d:,}"
     require_memory(n * d * dtype.itemsize, device, job, "Turn the rows in batches.")
     result = plane.new_empty(n, d)
     for rows, block in read_blocks(checked, device, dtype):
-        result[rows] = rotation.graded_rotation(dense(block, device), plane, theta, inverse)
+        result[rows] = rotation.graded_rotation(dense(block, device), plane, alpha, inverse)
     return like(result, X)
 
 
 def orthogonality(X: Samples, y: Any) -> Any:
-    """Return the mean |cos| over all pairs of class means: 0 if they are orthogonal.
+    """Return the mean absolute cosine over all pairs of class means: 0 if they are orthogonal.
 
     Parameters
     ----------

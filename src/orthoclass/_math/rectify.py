@@ -25,7 +25,7 @@ class Round:
 
     frame: Tensor  # (k, k) wᵢ, or zero if the class's mean brought no new direction
     pivots: Tensor  # (k, k) u, as coefficients of w₀, …, wᵢ₋₁
-    angles: Tensor  # (k,) θ, the angle from u to the class's mean
+    angles: Tensor  # (k,) α, the angle from u to the class's mean
 
 
 def fit_round(Z: Tensor, sizes: Tensor, turn: Turn, robust: bool = False) -> Round:
@@ -45,13 +45,13 @@ def fit_round(Z: Tensor, sizes: Tensor, turn: Turn, robust: bool = False) -> Rou
     for i in range(1, len(M)):
         t = second if i == 1 else next_class(G, done)
         done.index_fill_(0, t, 1)
-        c, w, theta = find_plane(unit(M[t][0]), frame[:i], resolution(Z.dtype))
+        c, w, alpha = find_plane(unit(M[t][0]), frame[:i], resolution(Z.dtype))
         Y[i] = Z.T @ w.to(Z)
         if robust:
-            theta = angle_in_cone(Y, c, theta, sizes, t)
-        change = step(Y, c.to(Z), theta.to(Z), turn)
+            alpha = angle_in_cone(Y, c, alpha, sizes, t)
+        change = step(Y, c.to(Z), alpha.to(Z), turn)
         move_means(M, G, torch.stack([c @ frame[:i], w]), segment_means(change, sizes).T)
-        frame[i], pivots[i, :i], angles[i] = w, c, theta
+        frame[i], pivots[i, :i], angles[i] = w, c, alpha
     add_change(Z, Y, frame.to(Z))
     return Round(frame, pivots, angles)
 
@@ -66,11 +66,11 @@ def apply_round(Z: Tensor, fitted: Round, turn: Turn, backwards: bool = False) -
     add_change(Z, Y, frame)
 
 
-def step(Y: Tensor, c: Tensor, theta: Tensor, turn: Turn) -> Tensor:
+def step(Y: Tensor, c: Tensor, alpha: Tensor, turn: Turn) -> Tensor:
     """Turn Y in the plane of u = Σⱼ cⱼwⱼ and wᵢ, in place, and return the change (2, n) there."""
     i = len(c)
     a, b = Y[:i].T @ c, Y[i]
-    change = displacement(a, b, turn(a, b, theta))
+    change = displacement(a, b, turn(a, b, alpha))
     Y[:i].addr_(c, change[0])
     Y[i] += change[1]
     return change
@@ -82,10 +82,10 @@ def add_change(Z: Tensor, Y: Tensor, frame: Tensor) -> None:
 
 
 def find_plane(v: Tensor, frame: Tensor, resolution: float) -> tuple[Tensor, Tensor, Tensor]:
-    """Write the unit mean v as cos θ · u + sin θ · w, with u = c @ frame and w off the frame.
+    """Write the unit mean v as cos α · u + sin α · w, with u = c @ frame and w off the frame.
 
-    Return c, w and θ. For the first pair u is the first mean, so θ may be obtuse; later it is the
-    direction of v's projection. Where u or w does not exist θ is π/2, which turns nothing.
+    Return c, w and α. For the first pair u is the first mean, so α may be obtuse; later it is the
+    direction of v's projection. Where u or w does not exist α is π/2, which turns nothing.
     """
     along = frame @ v
     c = torch.ones_like(along) if len(frame) == 1 else unit(along, TIE)
@@ -93,12 +93,12 @@ def find_plane(v: Tensor, frame: Tensor, resolution: float) -> tuple[Tensor, Ten
     return c, w, torch.where(w.any(), torch.atan2(w @ v, c @ along), pi / 2)
 
 
-def angle_in_cone(Y: Tensor, c: Tensor, theta: Tensor, sizes: Tensor, t: Tensor) -> Tensor:
-    """Return robust DCR's θ: that of the mean of class t's samples in the cone, if it has any."""
+def angle_in_cone(Y: Tensor, c: Tensor, alpha: Tensor, sizes: Tensor, t: Tensor) -> Tensor:
+    """Return robust DCR's α: that of the mean of class t's samples in the cone, if it has any."""
     points = torch.stack([c.to(Y) @ Y[: len(c)], Y[len(c)]])
-    inside = in_cone(points[0], points[1], theta.to(Y))
+    inside = in_cone(points[0], points[1], alpha.to(Y))
     a, b = segment_means(points * inside, sizes)[:, t][:, 0]
-    return torch.where(b > 0, torch.atan2(b, a), theta)
+    return torch.where(b > 0, torch.atan2(b, a), alpha)
 
 
 def first_pair(M: Tensor) -> tuple[Tensor, Tensor]:
