@@ -131,6 +131,16 @@ def test_percent_sets_each_class_share(khan):
             paper_split(khan, 0, percent=percent)
 
 
+def test_an_ordered_split_trains_on_the_first_rows_whatever_the_seed(khan):
+    for seed in (0, 1):
+        X, y, X_test, y_test = paper_split(khan, seed, ordered=True)
+        for j in range(4):
+            rows = khan.X[khan.y == j]
+            first, rest = np.split(rows, [len(rows) * 4 // 5])
+            assert sorted(X[y == j].tolist()) == sorted(first.tolist())
+            assert sorted(X_test[y_test == j].tolist()) == sorted(rest.tolist())
+
+
 def cell(accuracies, theirs, m_test=100):
     name = {"dataset": "mnist_12k", "model": "redunet", "head": "svm", "m_test": m_test}
     ours = pd.DataFrame([name | {"seed": i, "accuracy": a} for i, a in enumerate(accuracies)])

@@ -20,6 +20,8 @@ SPLITS: dict[str, dict[str, Any]] = {
     "random": {"grouped": False},
     "grouped": {"grouped": True},
     "70/30": {"grouped": False, "percent": 70},
+    "ordered": {"grouped": False, "ordered": True},
+    "ordered-70/30": {"grouped": False, "ordered": True, "percent": 70},
 }
 MEASURES = (*FORMS, "geometry", "membership")
 
@@ -60,7 +62,7 @@ class Plan:
 def audit(datasets: Sequence[Dataset], plan: Plan) -> pd.DataFrame:
     """Return one row for each dataset, split, type, seed, model and step; measures are columns."""
     for data, split in product(datasets, plan.splits):
-        if split != "random":  # a dataset that cannot be split so must not end a long run
+        if split == "grouped":  # a dataset with no groups must not end a long run
             paper_split(data, 0, "float32", enlarge=False, **SPLITS[split])
     cases = list(product(datasets, plan.splits, plan.dtypes, range(plan.seeds)))
     rows = []

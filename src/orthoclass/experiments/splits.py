@@ -94,6 +94,7 @@ def paper_split(
     grouped: bool | None = None,
     enlarge: bool = True,
     percent: int | None = None,
+    ordered: bool = False,
 ) -> Split:
     """Split and prepare a dataset as the paper does, with the rows in random order.
 
@@ -118,6 +119,8 @@ def paper_split(
         False leaves MNIST, Fashion-MNIST and grey CIFAR-10 at their own size, not 100 × 100.
     percent : int or None
         How much of each class trains, rounded down, in place of the paper's sizes.
+    ordered : bool
+        True draws nothing: the first rows of each class train, and the next are the test set.
     """
     if percent is not None and percent not in range(1, 100):
         raise ValueError(f"percent must be a whole number from 1 to 99, got {percent!r}.")
@@ -128,7 +131,8 @@ def paper_split(
     data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
     protocol, rng = paper_name(data.name) or data.name, RandomState(seed)
 
-    train, test = map(rng.permutation, _choose_rows(data, protocol, grouped, rng, percent))
+    chosen = _choose_rows(data, protocol, grouped, None if ordered else rng, percent)
+    train, test = map(rng.permutation, chosen)
     _check_sides(data, train, test)
     parts = [data.X[rows].astype(dtype, copy=False) for rows in (train, test)]
     if protocol in _PER_CLASS:
@@ -141,12 +145,13 @@ def paper_split(
 
 
 def _choose_rows(
-    data: Dataset, protocol: str, grouped: bool | None, rng: RandomState, percent: int | None
+    data: Dataset, protocol: str, grouped: bool | None, rng: RandomState | None, percent: int | None
 ) -> tuple[Rows, Rows]:
     # The paper draws from all rows, whatever test set a dataset comes with. So do the bundled
     # sets, or their seeds would all give one split.
     redrawn = protocol in (*PAPER_DATASETS, *APPENDIX_DATASETS, "mnist_5k", "khan_srbct")
-    if not redrawn and not grouped and percent is None and data.is_test is not None:
+    as_it_comes = not grouped and percent is None and rng is not None
+    if not redrawn and as_it_comes and data.is_test is not None:
         return np.flatnonzero(~data.is_test), np.flatnonzero(data.is_test)
     if grouped is None:
         grouped = not redrawn and data.groups is not None
@@ -160,7 +165,11 @@ def _choose_rows(
 
 
 def _draw(
-    y: NDArray[Any], protocol: str, rng: RandomState, percent: int | None, in_runs: bool = False
+    y: NDArray[Any],
+    protocol: str,
+    rng: RandomState | None,
+    percent: int | None,
+    in_runs: bool = False,
 ) -> tuple[Rows, Rows]:
     classes, counts = np.unique(y, return_counts=True)
     sizes = _sizes(counts, protocol)
@@ -176,7 +185,10 @@ def _draw(
                 f"The protocol for {protocol} takes {n_train} + {n_test} samples of class {label}, "
                 f"but there are {len(rows)}. Give a subset a name of its own."
             )
-        rows = np.roll(rows, -rng.randint(n_train + 1)) if in_runs else rng.permutation(rows)
+        if rng is None:
+            rows = np.roll(rows[: n_train + n_test], n_test)
+        else:
+            rows = np.roll(rows, -rng.randint(n_train + 1)) if in_runs else rng.permutation(rows)
         test.append(rows[:n_test])
         train.append(rows[n_test : n_test + n_train])
     return np.concatenate(train), np.concatenate(test)
