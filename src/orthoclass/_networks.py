@@ -31,7 +31,7 @@ class ReduNet(Network):
         The depth L.
     eta : float or "auto", default="auto"
         The step η. What matters is ηα, with α = d / (m ε²): ``"auto"`` makes it 1, and above 2
-        the layers diverge and `fit` warns. The Multi-ReduNet paper uses 0.05.
+        the layers can diverge and `fit` warns. The Multi-ReduNet paper uses 0.05.
     eps2 : float, default=0.1
         The squared distortion ε².
     lam : float, default=500.0
@@ -76,7 +76,7 @@ class ReduNet(Network):
     True
     """
 
-    _too_large_a_step = "the layers diverge"
+    _too_large_a_step = "the layers can diverge"
     _takes_sparse_rows = False
 
     def __init__(
