@@ -152,3 +152,16 @@ def test_float32_stays_close_to_float64_on_real_data(Net):
     double = Net().fit(X[:63].astype(float), y[:63]).transform(X[63:].astype(float))
     assert single.dtype == np.float32
     assert_allclose(single, double, atol=1e-4)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_rank_of_real_images_is_that_of_an_svd(seed, wrap):
+    """Rare pixels give images an exact rank, but singular values that fall off steeply to it."""
+    data = load_dataset("mnist_5k")
+    rows = np.random.default_rng(seed).permutation(5000)
+    X, y, X_new = data.X[rows[:700]] / 255, data.y[rows[:700]] % 2, data.X[rows[-9:]] / 255
+    net = ReduNet(1, output="span").fit(wrap(X), y)
+    Z, Z_new = literal(net, X, y, X_new)
+    assert net.training_features().shape[1] == np.linalg.matrix_rank(X) + 1
+    assert_allclose(net.transform(X_new) @ net.training_features().T, Z_new @ Z.T, atol=1e-8)

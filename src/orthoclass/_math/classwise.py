@@ -21,13 +21,14 @@ Operators: TypeAlias = tuple[Tensor, Tensor]  # (Sⱼ, Δⱼ): two matrices, or 
 
 def train_class(Y: Tensor, alpha: float, alpha_j: float, step: float, L: int) -> list[Operators]:
     """Return L layers for one class, whose rows Y return to the sphere after each."""
-    layers: list[Operators] = []
-    for _ in range(L):
-        if layers:
-            Y = sphere(Y.addmm(Y, layers[-1][1]))
-        C = lower_gram(Y.T)
-        S_j = inverse(C, alpha_j)
-        layers.append((S_j, inverse(C, alpha).sub_(S_j).mul_(step)))
+    layers = []
+    for layer in range(1, L + 1):
+        scatter = lower_gram(Y.T)
+        S_j = inverse(scatter, alpha_j)
+        delta = step * (inverse(scatter, alpha) - S_j)
+        layers.append((S_j, delta))
+        if layer < L:  # no layer needs the output, so it is computed only on request
+            Y = sphere(Y + Y @ delta)
     return layers
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import scipy.sparse as sp
 import torch
+from scipy.linalg.lapack import dpstrf
 from torch import Tensor
 
 from orthoclass._math.rows import Rows, dense, inner, lower_gram, squared_lengths, take
@@ -14,9 +15,9 @@ OFF_SPAN = 1e-10  # a unit row with a smaller squared distance from a span count
 
 @dataclass
 class Span:
-    """The orthonormal basis Q = L⁻¹ B, which is never formed.
+    """The orthonormal basis Q = L⁻¹ B, kept as its two factors.
 
-    B holds r independent rows as they came, sparse or dense, and L Lᵀ = B Bᵀ.
+    B holds r independent rows, sparse or dense, and L Lᵀ = B Bᵀ.
     """
 
     B: Rows
@@ -60,7 +61,7 @@ def row_span(X: Rows, device: torch.device, *, fine: bool) -> tuple[Span, Tensor
     if pivots is None:
         return Span(X, P), P
     span = Span(take(X, pivots), P[pivots])
-    if fine and not sparse and _distance(X, span, P) > 2e-8:
+    if fine and not sparse and _distance(X, span, P) > 3e-9:
         return _refined(X, span.B)
     return span, P
 
@@ -68,55 +69,46 @@ def row_span(X: Rows, device: torch.device, *, fine: bool) -> tuple[Span, Tensor
 def pivoted_cholesky(X: Rows, tolerance: float, device: torch.device) -> tuple[Any, Tensor]:
     """Return r pivots and an (m, r) matrix P with P Pᵀ = X Xᵀ, whose pivot rows are triangular.
 
-    Each round makes pivots of some of the rows farthest from the span so far, until no squared
-    distance exceeds the tolerance. The pivots are None if they are all rows, in their order.
+    Each pivot is a row far from the span of those before it, until no squared distance exceeds
+    the tolerance. The pivots are None if they are all rows, in their order.
     """
-    m, G = X.shape[0], None
+    m = X.shape[0]
     if sp.issparse(X) or m <= 1024:  # the whole Gram matrix is cheap, and usually has full rank
         G = inner(X, X, device) if sp.issparse(X) else lower_gram(X)
         P, failed = torch.linalg.cholesky_ex(G)
-        if not failed and P.diagonal().min() ** 2 > 100 * tolerance:
+        if not failed and P.diagonal().min() ** 2 > 1e-6:
             return None, P
-        G = G if sp.issparse(X) else G.tril() + G.tril(-1).T
+        order, P = _farthest_first(G, tolerance)
+        return order[: P.shape[1]], P[order.argsort()]
 
-    def products(i: Tensor, j: Tensor) -> Tensor:
-        if G is not None:
-            return G[i[:, None], j]
-        if i is j:
-            return lower_gram(X[i])
-        return (X @ X[j].T)[i] if 2 * len(i) > m else X[i] @ X[j].T  # r columns of it suffice
-
+    # Only r of the Gram matrix's m columns are needed, so take the pivots some at a time.
     left, rest = squared_lengths(X, device), torch.arange(m, device=device)
-    P, pivots = left.new_zeros(m, 0), rest[:0]
+    P, pivots = X.new_zeros(m, 0), rest[:0]
     while len(far := rest[left[rest] > tolerance]):
-        far = far[left[far].argsort(descending=True, stable=True)[: 256 if G is None else m]]
-        chosen, L = _well_apart(products(far, far).addmm_(P[far], P[far].T, alpha=-1), tolerance)
-        new = far[chosen]
+        far = far[left[far].argsort(descending=True, stable=True)[:256]]
+        G = lower_gram(X[far]).addmm_(P[far], P[far].T, alpha=-1)
+        # A row much nearer than those outside this batch would magnify their rounding errors.
+        order, L = _farthest_first(G, float(G[0, 0]) / 100)
+        new, L = far[order[: L.shape[1]]], L[: L.shape[1]]
         rest = rest[~torch.isin(rest, new)]
-        overlap = products(rest, new).addmm_(P[rest], P[new].T, alpha=-1)
-        columns = left.new_zeros(m, len(new))
+        products = (X @ X[new].T)[rest] if 2 * len(rest) > m else X[rest] @ X[new].T
+        products.addmm_(P[rest], P[new].T, alpha=-1)
+        columns = X.new_zeros(m, len(new))
         columns[new] = L
-        columns[rest] = torch.linalg.solve_triangular(L.T, overlap, upper=True, left=False)
+        columns[rest] = torch.linalg.solve_triangular(L.T, products, upper=True, left=False)
         left = left - columns.norm(dim=1) ** 2
         P, pivots = torch.cat([P, columns], dim=1), torch.cat([pivots, new])
     return pivots, P
 
 
-def _well_apart(G: Tensor, tolerance: float) -> tuple[Tensor, Tensor]:
-    """Return the rows of G that stand clear of the rows before them, and their Cholesky factor.
+def _farthest_first(G: Tensor, tolerance: float) -> tuple[Tensor, Tensor]:
+    """Return an order of the rows, and the pivoted Cholesky factor of G in that order.
 
-    Rows that barely do are left for a later round: as pivots they would magnify rounding errors
-    until the other rows seemed independent.
+    Torch has no such factorisation, so it is LAPACK's, on the host, which needs the rank anyway.
     """
-    ridged = G.clone()
-    ridged.diagonal().add_(tolerance / 10)
-    L, failed = torch.linalg.cholesky_ex(ridged)
-    distance = L.diagonal()[: int(failed) - 1 if failed else None]
-    chosen = (distance**2 > 1e-2 * G[0, 0]).nonzero()[:, 0]
-    del ridged, L, distance
-    L, failed = torch.linalg.cholesky_ex(G[chosen[:, None], chosen])
-    sound = int(failed) - 1 if failed else len(chosen)
-    return chosen[:sound], L[:sound, :sound]
+    factor, order, rank, _ = dpstrf(G.cpu().numpy().T, tol=tolerance)
+    L = torch.from_numpy(factor.T[:, :rank]).tril()
+    return torch.from_numpy(order - 1).to(G.device, torch.int64), L.to(G.device)
 
 
 def _distance(X: Tensor, span: Span, P: Tensor) -> Tensor:
