@@ -103,3 +103,10 @@ def test_the_count_of_our_layers_is_torch_s():
     whole_gram = 5 * 2 * 3000 * 20**2  # 20 columns are too few to be worth halving
     count = operations.joint([1000] * 3, 1000, 20, 5)
     assert count + whole_gram == pytest.approx(counter.get_total_flops(), rel=0.01)
+
+
+def test_a_slow_dense_layer_is_timed_and_checked_by_one_operator(quick, wide, monkeypatch):
+    monkeypatch.setattr(networks, "LAYER_LIMIT", 0)
+    row = next(networks.compare(wide, "cpu"))
+    assert row["baseline_timed"] == "1 of 15 operators"
+    assert 0 < row["error"] < 1e-5

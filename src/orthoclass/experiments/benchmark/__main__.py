@@ -20,7 +20,7 @@ ON_DATASETS = {
     "depth": networks.by_depth,
     "precision": networks.precision,
 }
-HIDDEN = "mapped|before|timed|agrees|operations|rate|^n$"
+HIDDEN = "mapped|before|checked|agrees|operations|rate|^n$"
 
 
 def main(arguments: list[str]) -> None:
@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> None:
         print(f"{name}: not run. {reason}")
     names = [name for name in parameters.dataset_names(options.datasets) if name not in missing]
 
-    print(f"{stored.hardware()}, on {device}. Times in seconds, memory in GB.", flush=True)
+    print(f"{stored.hardware()}, on {device}. Seconds and GB; baselines are scaled up.", flush=True)
     rows: list[networks.Row] = []
     for part in parts:
         first = len(rows)
@@ -57,7 +57,6 @@ def main(arguments: list[str]) -> None:
         table = pd.DataFrame(rows[first:]).iloc[:, 2:]
         table = table.drop(columns=table.filter(regex=HIDDEN).columns)
         print(table.to_string(index=False, float_format="{:.4g}".format), end="\n\n", flush=True)
-    print("Each baseline was timed for one layer or round, and scaled to five.")
     if not all(row.get("agrees", True) for row in rows):
         sys.exit(f"Some answers differ by more than {networks.TOLERANCE}: see the column 'error'.")
 

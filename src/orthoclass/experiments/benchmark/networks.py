@@ -9,14 +9,18 @@ import scipy.sparse as sp
 import torch
 
 from orthoclass import MultiReduNet, ReduNet, reference
+from orthoclass._arrays import read_rows
+from orthoclass._math.rows import unit_rows
 from orthoclass.datasets import load_dataset
 from orthoclass.experiments.benchmark import operations
 from orthoclass.experiments.benchmark.measure import alone, memory, product_rate, timed
 from orthoclass.experiments.heads import make_heads
 from orthoclass.experiments.splits import Split, paper_split
+from orthoclass.reference.networks import dense_operator, sphere
 
 L = 5
 TOLERANCE = 1e-3  # in the largest entry of a feature
+LAYER_LIMIT = 1e13  # operations; a layer of dense ReduNet with more is not timed whole
 SETTINGS: dict[str, Any] = {"eps2": 0.1, "lam": 500.0, "membership": "balanced"}
 OURS: dict[str, Any] = {
     "redunet": ReduNet,
@@ -40,13 +44,14 @@ def compare(name: str, device: str, tall: bool = False) -> Iterator[Row]:
     """Time `fit` and `transform` of the test set for each model, and its baseline.
 
     The baseline runs one layer, and counts as L times that. One layer of LastNorm is one layer of
-    Multi-ReduNet, so the two share a baseline.
+    Multi-ReduNet, so the two share a baseline. Where even one layer of dense ReduNet takes many
+    minutes, it builds and applies only the operator of the smallest class, the cheapest of K + 1.
     """
     baselines: dict[str, tuple[Row, Any]] = {}
     for model in OURS:
         row, eta, features = alone(_ours, name, tall, model, device)
         names = ["dense ReduNet" if model == "redunet" else "Algorithms 4 and 5"]
-        if model == "redunet" and not tall and row["m"] < 1000:  # on more it takes minutes
+        if model == "redunet" and not tall and row["checked"] == "layer":
             names.append("imp-ReduNet")
         for baseline in names:
             if baseline not in baselines:
@@ -98,7 +103,23 @@ def _ours(name: str, tall: bool, model: str, device: str) -> tuple[Row, float, A
         "operations": _operations(net, X, sizes, row["n"]),
         "product_rate": product_rate(device),
     }
-    return row, net.eta_, next(net.staged_transform(X_test))
+    if model == "redunet" and _too_slow(sizes, d=X.shape[1]):
+        j = int(np.argmin(sizes))
+        return row | {"checked": "operator"}, net.eta_, _residuals(net, X_test, j)
+    return row | {"checked": "layer"}, net.eta_, next(net.staged_transform(X_test))
+
+
+def _too_slow(sizes: list[int], d: int) -> bool:
+    return operations.printed("dense ReduNet", sizes, 0, d, 1) > LAYER_LIMIT
+
+
+def _residuals(net: ReduNet, X: Any, j: int) -> Any:
+    """Return Sⱼz of the first layer, in the input's coordinates."""
+    model, device = net._model, net._model.sharpness.device
+    x = unit_rows(read_rows(X, device))
+    z = model.frame.encode(x, device)
+    shift = model.network.layers[0][1][j](z.to(model.network.dtype)) - z
+    return model.frame.decode(x, z.new_ones(len(z), 1), shift).cpu().numpy()
 
 
 def _operations(net: Any, X: Any, sizes: list[int], n: int) -> float:
@@ -115,10 +136,17 @@ def _baseline(name: str, tall: bool, baseline: str, eta: float, device: str) -> 
     X, y, X_test, _ = _split(name, tall)
     arrays: list[Any] = [X, np.unique(y, return_inverse=True)[1], X_test]
     tensors = [torch.from_numpy(A.toarray() if sp.issparse(A) else A).to(device) for A in arrays]
-    one_layer = partial(BASELINES[baseline], *tensors, n_layers=1, eta=eta, **SETTINGS)
-    seconds, (_, features) = timed(one_layer, device)
-    row = {"baseline_seconds": L * seconds, "baseline_timed": f"1 of {L} layers"}
     sizes, (n, d) = tensors[1].bincount().tolist(), X_test.shape
+    if baseline == "dense ReduNet" and _too_slow(sizes, d):
+        parts, unit = L * (len(sizes) + 1), "operators"
+        j, z = int(np.argmin(sizes)), sphere(torch.cat(tensors[::2]))
+        Zj, a = z[:-n][tensors[1] == j], d / (sizes[j] * SETTINGS["eps2"])
+        seconds, features = timed(lambda: (z @ dense_operator(Zj, a))[-n:] / a, device)
+    else:
+        parts, unit = L, "layers"
+        one_layer = partial(BASELINES[baseline], *tensors, n_layers=1, eta=eta, **SETTINGS)
+        seconds, (_, features) = timed(one_layer, device)
+    row = {"baseline_seconds": parts * seconds, "baseline_timed": f"1 of {parts} {unit}"}
     row["baseline_operations"] = operations.printed(baseline, sizes, n, d, L)
     return row | {f"baseline_{k}": v for k, v in memory(device).items()}, features.cpu().numpy()
 
