@@ -168,11 +168,12 @@ before_and_after(
 # :::{prf:proposition} When an earlier class is safe
 # :label: prop-dcr-safe
 #
-# Consider a step with $\alpha \le \pi/2$, as every step after the first is.
+# Consider a step with $\alpha \le \pi/2$. Every step with $i > 2$ is one, since its $u$ is the
+# direction of a projection of $v_i$.
 #
 # 1. A class within the angle $\beta < \pi/2$ of $w_j$, for some $j < i$, avoids the wedge if
 #    $\sin\beta < \lvert\langle w_j, u\rangle\rvert\,\sin(\alpha/2)$.
-# 2. In any case, the step moves the mean of a class by at most
+# 2. In any case, the step moves the mean of any class $j$ by at most
 #
 #    $$
 #    \frac{2\sin(\theta/2)}{\sin(\alpha/2)}\;\operatorname*{mean}_{X_j}\,
@@ -203,7 +204,9 @@ before_and_after(
 # The paper's Assumption 3 asks that each class lie in a cone, and that the earlier classes avoid a
 # larger cone around the axis that it is bound for. That does not keep them out of the wedge. Let
 # class 1 be the point $e_1$, and class 3 a point $v_3$ at 60° from $e_1$, in the plane of $e_1$ and
-# $e_3$. Let class 2 be the two points $e_2 \pm \eta\,v_3$.
+# $e_3$. Let class 2 be the two points $e_2 \pm \eta\,v_3$, for a small $\eta > 0$. (The $e_j$ are
+# the coordinate axes.) The means of classes 1 and 2 are orthogonal, so they go first, and nothing
+# moves until step 3.
 
 # %% tags=["hide-input"]
 e1, e2, e3 = np.eye(3)
@@ -236,7 +239,8 @@ plots.show(
 # The point $e_2 + \eta v_3$ projects to $\eta v_3$, in the very middle of the wedge, and turns to
 # $e_2 + \eta e_3$. The other point stays. So the new mean of class 2 is
 # $e_2 + \tfrac{\eta}{2}(e_3 - v_3)$, whose inner product with $e_1$ is $-\eta/4$. No $\eta > 0$ is
-# small enough.
+# small enough. Classes 2 and 3 tie for first place, but the tie is no way out: add the points
+# $e_2 \pm \eta\,e_1$ to class 2, and either order fails.
 #
 # The cell runs this counterexample. It also runs a variant, in which $v_3$ leans equally on $e_1$
 # and $e_2$, so that both classes are safe and the theorem applies.
@@ -256,12 +260,16 @@ for eta in (0.1, 0.01, 0.001):
         factor = 2 * np.sin(np.radians(15)) / np.sin(np.radians(30))
         assert shift <= factor * np.abs(points[1:3] @ e3).mean()  # part 2
 
-assert all(row["variant"] == "< 1e-10" for row in rows.values())
+assert all(row["variant"] == "< 1e-10" != row["counterexample"] for row in rows.values())
+
+both = np.array([e1, e2 + 0.1 * v3, e2 - 0.1 * v3, e2 + 0.1 * e1, e2 - 0.1 * e1, v3])
+for numbering in ([0, 1, 1, 1, 1, 2], [2, 1, 1, 1, 1, 0]):  # the tie, broken either way
+    assert DCR(lift=False).fit(both, numbering).orthogonality_[-1] > 1e-3
 pd.DataFrame(rows).T.rename_axis(index="η", columns="mean |cos|")
 
 # %% [markdown]
-# So with many classes DCR is not exact, but part 2 says that the damage shrinks with the width of
-# the classes. The paper's own experiment agrees: its Table 3 gives DCR a mean |cos| of 0.0015 on
+# So with many classes DCR need not be exact, but part 2 says that the damage shrinks with the width
+# of the classes. The paper's own experiment agrees: its Table 3 gives DCR a mean |cos| of 0.0015 on
 # CIFAR-100, and not zero. Here are 100 synthetic classes in 128 dimensions, at two widths.
 
 # %%
@@ -275,7 +283,7 @@ methods = ["before", "DCR", "ICR, 1 round", "ICR, 5 rounds"]
 pd.DataFrame(table, index=methods).rename_axis(index="mean |cos|", columns="spread")
 
 # %% [markdown]
-# DCR beats one round of ICR at the same cost, and loses to five.
+# Here DCR beats one round of ICR at the same cost, and loses to five.
 #
 # ## The price of the cut
 #
@@ -319,7 +327,8 @@ right.text(0, 1.3, "overlap", ha="center", va="center")
 plots.show(
     fig,
     caption="One DCR step with $\\alpha = 50°$. Left: the angle map jumps up at 25° and down at "
-    "75°. Right: the wedge (squares) leaves a hole, and lands on points that stayed (circles).",
+    "75°. Right: the wedge (squares) leaves a hole, and lands on points that stayed (circles). "
+    "The squares are drawn a little further out, so that both can be seen.",
     alt="A diagonal line with a raised middle piece. Beside it arcs of points, with an empty "
     "sector and a sector that holds two layers of points.",
 )
@@ -330,7 +339,7 @@ assert np.isclose(np.linalg.norm(near[0] - near[1]), 2 * np.sin(np.radians(20)),
 print(f"Two unit vectors 0.002° apart end {np.diff(polar_angle(near))[0]:.1f}° apart.")
 
 far = step.transform(polar([50, 90]))
-assert np.allclose(far[0], far[1], atol=1e-12)
+assert np.abs(far[0] - far[1]).max() < 1e-12
 print("The unit vectors at 50° and 90° end at the same point.")
 
 # %% [markdown]
@@ -338,8 +347,9 @@ print("The unit vectors at 50° and 90° end at the same point.")
 #
 # ## The code, and the robust variant
 #
-# The package runs the same sweep as for ICR, with another rule for the turn. In the code, `theta`
-# is our $\alpha$, and `a` and `b` are the coordinates in the plane.
+# The package runs the same sweep as for ICR, with another rule for the turn. In the code, `a` and
+# `b` are the coordinates in the plane, and the wedge goes by the paper's name. `TIE` is a margin of
+# $10^{-12}$ for rounding.
 #
 # :::{literalinclude} ../src/orthoclass/_math/rotation.py
 # :pyobject: in_cone
@@ -351,7 +361,7 @@ print("The unit vectors at 50° and 90° end at the same point.")
 #
 # The paper also mentions a *robust* variant, for classes with stray samples. The sentence that
 # defines it is cut off in our copy, so `DCR(robust=True)` is our reading: take $v$ again from those
-# samples of the class that lie in the wedge, and use that $v$ for the step. It puts the core of the
+# samples of the class that lie in the wedge, and use that $v$ for the step. It aims the core of the
 # class at a right angle. The strays stay behind and still count in the mean, so it need not improve
 # the mean |cos|.
 #
@@ -368,8 +378,8 @@ pd.concat({"pixels": compare(raw, models), "embedded": compare(data, models)})
 
 # %% [markdown]
 # On pixels the wedges cut through every class. DCR stops far from orthogonal, and loses more
-# accuracy than ICR. On the embedding ICR is much better on the training set, but held out there is
-# little to choose between the three.
+# accuracy than ICR. On the embedding ICR's training means are much nearer to orthogonal, but held
+# out there is little to choose between the three.
 #
 # The tear shows on real features too. Walk along a straight line between the mean of the embedded
 # fours and that of the nines, and watch one coordinate.
@@ -396,8 +406,8 @@ plots.show(
 #
 # - DCR turns a whole wedge rigidly. It is exact when each wedge holds all of its class and none of
 #   the earlier ones.
-# - For two classes, it is enough that both lie within $\min(\alpha/2, \pi/4)$ of their means.
-#   Disjoint cones are not enough.
+# - For two classes, it is enough that every sample is less than $\min(\alpha/2, \pi/4)$ from its
+#   class mean. Disjoint cones are not enough.
 # - For many classes, wedges catch slices of other classes, and leave an error that shrinks with the
 #   class width.
 # - The map jumps, and cannot be inverted. That is the price of doing more than ICR in one pass.
@@ -441,7 +451,7 @@ for arcs in [((-40, 40), (10, 100)), ((-60, 60), (90, 220))]:
     alpha, phi = second - first, polar_angle(points)
     in_wedge = np.abs((phi - second + 180) % 360 - 180) <= min(alpha / 2, 45)
     mine = polar(phi + (90 - alpha) * in_wedge, np.linalg.norm(points, axis=1))
-    assert np.allclose(mine, DCR(align=False, lift=False).fit_transform(points, labels), atol=1e-10)
+    assert np.abs(mine - DCR(align=False, lift=False).fit_transform(points, labels)).max() < 1e-10
 print("They agree, for an acute and an obtuse angle.")
 
 # %% [markdown]

@@ -80,8 +80,8 @@ slider(
 # :label: thm-dependent-floor
 #
 # Let the $k$ class means be linearly dependent, with span $S$. Apply any map that changes each
-# sample by a vector of $S$, as ICR and DCR do, and that leaves no mean zero. Then the new unit
-# means satisfy
+# sample by a vector of $S$, as the paper's ICR and DCR do, and that leaves no mean zero. Then the
+# new unit means satisfy
 #
 # $$
 # \operatorname*{mean}_{i<j}\,\lvert\langle v_i, v_j\rangle\rvert \ge \frac{2}{k(k-1)}
@@ -147,16 +147,17 @@ pd.DataFrame(rows, index=["mean |cos|", "max |cos|"]).T.map(figure)
 # \Bigl\lVert\sum_j v_j\Bigr\rVert^2 = k - k(k-1)\,c .
 # $$
 #
-# Let $s_{\min}$ be the least singular value of the matrix $V$ of unit means. It is the least length
-# of $Vz$ for a unit vector $z$, and it is zero just when the means are dependent. Taking
-# $z = (1, \dots, 1)/\sqrt{k}$ gives $s_{\min}^2 \le 1 - (k-1)c$.
+# Let $s_{\min}$ be the least singular value of the matrix $V$ whose columns are the unit means. It
+# is the least length of $Vz$ for a unit vector $z$, and it is zero just when the means are
+# dependent. Taking $z = (1, \dots, 1)/\sqrt{k}$ gives $s_{\min}^2 \le 1 - (k-1)c$.
 
 # %% tags=["remove-input"]
 bound = np.ceil(1000 * np.sqrt(1 - 9 * 0.11105)) / 1000
 plots.say(
     rf"Any $c$ that rounds to 0.1111 then gives $s_{{\min}} \le {bound:.3f}$, "
-    "against 1 for orthogonal means. So the means were nearly dependent. They were not exactly "
-    f"so, since the reported 0.0143 is below the theorem's floor of {2 / 90:.4f}."
+    "against 1 for orthogonal means. On that supposition the means were nearly dependent. They "
+    "were not exactly so, or did not stay so under rounding, since the reported 0.0143 is below "
+    f"the theorem's floor of {2 / 90:.4f}."
 )
 
 # %% [markdown]
@@ -288,7 +289,8 @@ pd.DataFrame(rows).T.rename_axis(["d", "n"])
 # :pyobject: lift
 # :::
 #
-# We check the theorem on an exact simplex, and then on the noisy one that defeated ICR above.
+# We check the theorem on an exact simplex (`lift_` is the vector $h\nu - p$), and then on the noisy
+# one that defeated ICR above.
 
 # %%
 exact = np.eye(10, 12) - np.eye(10, 12).mean(axis=0)  # a regular simplex, centred on the origin
@@ -296,13 +298,17 @@ raised = exact + ICR().fit(exact, range(10)).lift_
 assert orthogonality(raised, range(10)) < 1e-12  # part 4
 
 means = class_means(simplex.X, simplex.y)
-growth = np.linalg.norm(means + lifted.lift_, axis=1) / np.linalg.norm(means, axis=1)
+after, edges = means + lifted.lift_, (means[1:] - means[0]).T
+p = means[0] - edges @ np.linalg.lstsq(edges, means[0], rcond=None)[0]
+h2 = np.sum((means - means.mean(axis=0)) ** 2) / (10 * 9)
+assert np.abs(after @ after.T - (means - p) @ (means - p).T - h2).max() < 1e-10  # part 2
+growth = np.linalg.norm(after, axis=1) / np.linalg.norm(means, axis=1)
 assert growth.min() > 1  # part 5
 back = lifted.inverse_transform(lifted.transform(simplex.X_held))
 assert np.abs(back - simplex.X_held).max() < 1e-10  # part 1
 assert ICR().fit(points, labels).lift_ is None  # independent means are left alone
 
-for name, M in {"before": means, "after": means + lifted.lift_}.items():
+for name, M in {"before": means, "after": after}.items():  # part 3
     print(f"least singular value {name} the lift: {np.linalg.svd(normalize(M))[1][-1]:.3f}")
 results
 
@@ -337,9 +343,9 @@ compare(embedding.centred(), models)
 
 # %% [markdown]
 # Without the lift both methods stall above the floor. With it, they do as well as they did on the
-# uncentred embedding in {ref}`ch-dcr`. The failure here is one of orthogonality alone. With exactly
-# dependent means the last class has no plane to turn in, so that step is skipped and nothing is
-# smeared.
+# uncentred embedding in {ref}`ch-dcr`. The failure here is mainly one of orthogonality. With
+# exactly dependent means the last class has no plane to turn in, so that step is skipped, and the
+# step that would smear a class most never happens.
 #
 # ## The linear control
 #
@@ -470,7 +476,7 @@ pd.concat(tables)
 #   that pattern.
 # - Adding one vector to every sample restores one dimension. It keeps distances, and gives up
 #   lengths.
-# - A linear map also makes independent means orthogonal, at once. It stretches noise by
+# - A linear map also makes independent means orthogonal, at once. It stretches noise by up to
 #   $1/s_{\min}$.
 #
 # ## Exercises
@@ -547,7 +553,7 @@ directions = normalize(class_means(Z, simplex.y))
 cosines = np.sum(normalize(Z) * directions[simplex.y], axis=1)
 each = np.sort([cosines[simplex.y == j].mean() for j in range(10)])
 assert np.isclose(each.mean(), compactness(Z, simplex.y))
-print(" ".join(f"{value:.2f}" for value in each))
+print("From least to most compact:", " ".join(f"{value:.2f}" for value in each))
 
 # %% [markdown]
 # :::{solution-end}

@@ -222,9 +222,9 @@ slider(
 # to a quadrant, with whatever noise it holds.
 #
 # The package's function takes points of any dimension, one to a row. In the cells of this part,
-# `polar` makes points of the plane from angles in degrees, `polar_angle` goes back, and
-# `class_means` gives one mean to a row. We check all five properties on random points in
-# $\mathbb{R}^5$, for acute, right and obtuse angles.
+# `polar` makes points of the plane from angles in degrees, `polar_angle` goes back, `class_means`
+# gives one mean to a row, and `mean_angle` is the angle between two class means. We check all five
+# properties on random points in $\mathbb{R}^5$, for acute, right and obtuse angles.
 
 
 # %%
@@ -272,48 +272,48 @@ except ValueError as error:
 
 # %% [markdown]
 # **The wrong sign.** The proof of the inverse needs $g$ to increase. The paper's Algorithm 5 states
-# the map by cases, and prints minus signs for the half-plane away from $v$. Points there then turn
-# by $-\theta\tau$ instead of $\theta\tau$. One slope becomes $1 - \theta/\alpha$, which is negative
-# when $\alpha < \pi/4$, and the plane folds over itself.
+# the map by cases, and our text copy of it has minus signs for the half-plane away from $v$. Points
+# there then turn by $-\theta\tau$ instead of $\theta\tau$. One slope becomes $1 - \theta/\alpha$,
+# which is negative when $\alpha < \pi/4$, and the plane folds over itself.
 
 # %% tags=["hide-input"]
 phi = np.linspace(0, 360, 721)
 turn = (polar_angle(graded_rotation(polar(phi), u, polar(25))) - phi + 180) % 360 - 180
-printed = phi + np.where(phi > 180, -turn, turn)
+signed = phi + np.where(phi > 180, -turn, turn)
 assert (np.diff(phi + turn) > 0).all()
-assert (np.diff(printed) < 0).any()
+assert (np.diff(signed) < 0).any()
 
 fig, ax = plots.subplots()
 ax.plot(phi, phi + turn, label="graded rotation")
-ax.plot(phi[360:], printed[360:], "--", color=plots.COLORS[4], label="with the printed signs")
+ax.plot(phi[360:], signed[360:], "--", color=plots.COLORS[4], label="with the minus signs")
 ax.set(xlabel=r"polar angle $\varphi$ (degrees)", ylabel="new angle (degrees)")
 ax.set(xticks=range(0, 361, 90), yticks=range(0, 361, 90))
 ax.grid()
 ax.legend()
 plots.show(
     fig,
-    caption="The angle map for $\\alpha = 25°$. With the printed signs it runs backwards after "
+    caption="The angle map for $\\alpha = 25°$. With the minus signs it runs backwards after "
     "180°, so three different directions can land on the same one.",
     alt="A rising broken line, and a dashed variant that dips after 180 degrees.",
 )
 
 # %% [markdown]
-# This and a second misprint in the same algorithm are listed in the
-# {ref}`errata <errata-class-rectification>`.
+# The copy is damaged at that line, so the fault may not be the authors'. It is listed, with a
+# misprint in the line before, in the {ref}`errata <errata-class-rectification>`.
 #
 # ## The code
 #
 # The package finds the polar angle with `atan2`, which covers all four sectors at once. The
 # `arccos` of the printed algorithm would lose half of its digits near the line of $u$. In the code,
-# `a` and `b` are a point's coordinates along $u$ and $w$ (not the slopes), and `theta` is the angle
-# $\alpha$ between $u$ and $v$. The last line of `graded_turn` is $\theta\,\tau(\varphi)$.
+# `a` and `b` are a point's coordinates along $u$ and $w$ (not the slopes), and `plane` has the rows
+# $u$ and $w$. The last line of `graded_turn` is $\theta\,\tau(\varphi)$.
 #
 # :::{literalinclude} ../src/orthoclass/_math/rotation.py
 # :pyobject: graded_turn
 # :::
 #
-# Only the change in the plane is added back, so a point costs $O(d)$ operations and no $d \times d$
-# matrix is formed.
+# `displacement` gives the change in `a` and `b` that this turn makes. Only that change is added
+# back, so a point costs $O(d)$ operations and no $d \times d$ matrix is formed.
 #
 # :::{literalinclude} ../src/orthoclass/_math/rotation.py
 # :pyobject: graded_rotation
@@ -321,8 +321,9 @@ plots.show(
 #
 # ## Real data: threes and eights
 #
-# Images of handwritten digits have no negative pixels, so their class means are far from
-# orthogonal. Take $u$ and $v$ along the means of the threes and the eights, in 64 dimensions.
+# Images of handwritten digits have no negative pixels and share much of their ink, so their class
+# means are far from orthogonal. Take $u$ and $v$ along the means of the threes and the eights, in
+# 64 dimensions.
 
 # %%
 digits = load_dataset("digits")
@@ -354,9 +355,9 @@ plots.show(
 
 # %% [markdown]
 # The map sends the two means to a right angle, exactly. Yet the means of the mapped images fall
-# well short of one. Since $G$ is not linear, **the mean of the images is not the image of the
-# mean**. The remedy is to compute the new means and rotate again, which is the subject of
-# {ref}`ch-icr`.
+# well short of one. Since $G$ is not linear, **averaging and then mapping is not the same as
+# mapping and then averaging**. The remedy is to compute the new means and rotate again, which is
+# the subject of {ref}`ch-icr`.
 #
 # ## What to remember
 #

@@ -37,7 +37,9 @@ from orthoclass.experiments.synthetic import around, compact_classes
 # ## Two classes
 #
 # Class $j$ is a finite set $X_j$ of samples with mean $m_j \ne 0$, and
-# $v_j = m_j / \lVert m_j\rVert$ is its direction.
+# $v_j = m_j / \lVert m_j\rVert$ is its direction. The two means must not lie on one line, or there
+# is no plane to turn in. As in the last chapter, $G_{u,v}$ is the graded rotation, $\alpha$ is the
+# angle between $u$ and $v$, and $\theta = \pi/2 - \alpha$.
 #
 # :::{prf:algorithm} Binary ICR
 # :label: alg-binary-icr
@@ -64,7 +66,7 @@ def rounds(X, y, n_iter):
 
 X, y = fans((-12, 12), (22, 58))
 stages = rounds(X, y, 5)
-assert np.allclose(ICR(5, align=False, lift=False).fit_transform(X, y), stages[-1], atol=1e-10)
+assert np.abs(ICR(5, align=False, lift=False).fit_transform(X, y) - stages[-1]).max() < 1e-10
 
 
 # %% tags=["hide-input"]
@@ -112,7 +114,9 @@ slider(
 # :::
 #
 # The proof holds for any number of classes. With 100 classes in 1,024 dimensions, 924 dimensions
-# are never touched.
+# are never touched. We check it with `compact_classes(n, d, k)`, which draws $n$ unit vectors
+# around $k$ centres in $\mathbb{R}^d$. Its `cosine` is the typical cosine between two centres, and
+# its `spread` is the length of the noise.
 
 # %%
 X8, y8 = compact_classes(300, 8, 3, cosine=0.5)
@@ -144,9 +148,9 @@ print(f"New points move by up to {np.linalg.norm(moved - new, axis=1).max():.2f}
 # :::
 #
 # In words: an empty sector lies between the means, and neither class crosses the line through the
-# other's mean. This is the paper's Assumption 2, with a lower limit for class 1 added. It covers
-# the paper's Assumption 1, in which each class lies in a cone around its mean and the two cones are
-# disjoint.
+# other's mean. This is the paper's Assumption 2, with a lower limit for class 1 added. For
+# $\alpha \le \pi/2$ it covers the paper's Assumption 1, in which each class lies in a cone around
+# its mean and the two cones are disjoint.
 
 # %% tags=["hide-input"]
 fig, (left, right) = plots.subplots(1, 2, figsize=(6.4, 3.5))
@@ -175,7 +179,8 @@ plots.show(
 # %% [markdown]
 # We first show that a round never overshoots. The tool is a comparison with the shear, the linear
 # map that fixes $u$ and sends $v$ to $w$. Being linear, the shear would put the means exactly on
-# the two axes.
+# the two axes. It sends the unit vector at the angle $\varphi$ to the point with the coordinates
+# $\sin(\alpha - \varphi)/\sin\alpha$ along $u$ and $\sin\varphi/\sin\alpha$ along $w$.
 #
 # :::{prf:lemma} The graded rotation against the shear
 # :label: lem-icr-shear
@@ -314,8 +319,9 @@ print("Obtuse:", ", ".join(f"{mean_angle(X, labels):.1f}°" for X in rounds(obtu
 
 # %% [markdown]
 # The lower limit that we added for class 1 cannot be dropped. The class below has one sample at
-# $-169^\circ$, beyond the line through $v$. It meets the paper's assumption as printed, and the
-# first round overshoots.
+# $-169^\circ$, beyond the line through $v$, and the first round overshoots. The paper's Assumption
+# 2 states no limit that would exclude it. It is an extreme case, though: the class spreads over
+# more than a half-plane.
 
 # %%
 wide, labels = np.array([[6, 0], [1, 1], [-5, -1], polar(60)]), np.array([0, 0, 0, 1])
@@ -336,20 +342,20 @@ print(f"{before:.1f}° becomes {after:.1f}°")
 # rounds, let $\psi$ be the angle from a sample to its own class mean, in the plane, and let
 #
 # $$
-# s_j = \frac{\sum_{X_j} \lvert\psi\rvert\; r\cos\psi}{\sum_{X_j} r\cos\psi}
+# \bar\psi_j = \frac{\sum_{X_j} \lvert\psi\rvert\; r\cos\psi}{\sum_{X_j} r\cos\psi}
 # $$
 #
 # be the weighted mean of $\lvert\psi\rvert$ over class $j$. Then
 #
 # $$
-# \frac{\theta_{t+1}}{\theta_t} \to \rho = \frac{s_1 + s_2}{\pi/2}.
+# \frac{\theta_{t+1}}{\theta_t} \to \rho = \frac{\bar\psi_1 + \bar\psi_2}{\pi/2}.
 # $$ (eq-icr-rate)
 # :::
 #
 # :::{prf:proof}
 # In round $t$ a sample turns by $\theta\tau$, where $\theta = \theta_t$ and $\tau$ is the tent
-# {eq}`eq-graded-tent`. For class 1 we have $\psi = \varphi$ and $\sum r\sin\psi = 0$, so Taylor's
-# formula gives
+# {eq}`eq-graded-tent`. As before, $\mu_1$ and $\mu_2$ are the polar angles of the means after it.
+# For class 1 we have $\psi = \varphi$ and $\sum r\sin\psi = 0$, so Taylor's formula gives
 #
 # $$
 # \tan\mu_1 = \frac{\sum r\sin(\psi + \theta\tau)}{\sum r\cos(\psi + \theta\tau)}
@@ -359,16 +365,17 @@ print(f"{before:.1f}° becomes {after:.1f}°")
 # The denominator stays away from zero, because the class always lies in an arc no longer than
 # $\pi - \gamma_0$. The samples converge, and $\alpha_t \to \pi/2$. In the limit
 # $\lvert\psi\rvert \le \pi/2$, and the tent there is $\tau = \lvert\psi\rvert/(\pi/2)$. So
-# $\mu_1/\theta_t \to s_1/(\pi/2)$.
+# $\mu_1/\theta_t \to \bar\psi_1/(\pi/2)$.
 #
 # A sample of class 2 turns by the full $\theta$, which takes the mean to $\pi/2$, less
 # $\theta(1 - \tau)$. In the limit $1 - \tau = \lvert\psi\rvert/(\pi/2)$, with
-# $\psi = \varphi - \alpha$. The same calculation gives $(\pi/2 - \mu_2)/\theta_t \to s_2/(\pi/2)$.
-# Finally, $\theta_{t+1} = \mu_1 + (\pi/2 - \mu_2)$. $\square$
+# $\psi = \varphi - \alpha$. The same calculation gives
+# $(\pi/2 - \mu_2)/\theta_t \to \bar\psi_2/(\pi/2)$. Finally,
+# $\theta_{t+1} = \mu_1 + (\pi/2 - \mu_2)$. $\square$
 # :::
 #
-# So two classes that stray from their means by 4.5° on average gain one digit a round:
-# $(4.5 + 4.5)/90 = 0.1$.
+# Since the $\theta_t$ have a finite sum, $\rho \le 1$. Two classes that end up straying from their
+# means by 4.5° on average gain one digit a round: $(4.5 + 4.5)/90 = 0.1$.
 
 
 # %%
@@ -421,6 +428,7 @@ with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always")
     stalled = ICR(30, lift=False).fit_transform(shared, shared_labels)
 print(f"After 30 rounds the means are {mean_angle(stalled, shared_labels):.2f}° apart.")
+assert mean_angle(stalled, shared_labels) <= 60
 plots.say(f"The package warns:\n\n> {caught[0].message}")
 
 # From here on we break assumptions on purpose, and the tables show the damage.
@@ -479,9 +487,9 @@ plots.show(
 # :::
 #
 # A step is skipped if the projection is zero, as there is nothing to do, or if the rest is zero, as
-# there is no plane to turn in. The printed Algorithm 3 passes a different pair of vectors, which is
-# orthogonal already, so that nothing would move; see the
-# {ref}`errata <errata-class-rectification>`.
+# there is no plane to turn in (then put $w_i = 0$). The printed Algorithm 3 passes a different pair
+# of vectors, the projection and the rest. These are orthogonal already, so nothing would move; see
+# the {ref}`errata <errata-class-rectification>`.
 
 # %% tags=["hide-input"]
 centres = np.array([[1, 0.3, 0.25], [0.45, 1, 0.2], [0.35, 0.4, 1]])
@@ -550,8 +558,8 @@ for alpha in (45, 89, 5):
 # Let $\varepsilon$ be the largest $\lvert\langle v_i, v_j\rangle\rvert$ with $i \ne j$. Let the
 # *width* $\eta$ be the largest, over the classes, of the average of
 # $\lVert x - m_j\rVert/\lVert m_j\rVert$. There are constants $C$ and $c > 0$, which depend on $k$
-# alone and have $Cc \le 1/2$, such that if $\varepsilon \le c$ and $\eta \le c$, then after $t$
-# rounds
+# alone and have $Cc \le 1/2$, such that if $\varepsilon \le c$ and $\eta \le c$, then the value of
+# $\varepsilon$ after $t$ rounds obeys
 #
 # $$
 # \varepsilon_t \le (C\eta)^t\,\varepsilon .
@@ -584,8 +592,9 @@ for alpha in (45, 89, 5):
 #
 # For class $i$ take $z = m_i$. The new mean is within $O(\varepsilon\eta)\lVert m_i\rVert$ of
 # $G(m_i) = \lVert m_i\rVert w_i$. For an earlier class take $z = \lVert m_j\rVert w_j$. It is
-# orthogonal to $w_i$, so its projection lies on the line of $u$, and $D(z) = 0$. That mean
-# therefore moves by only $O(\varepsilon\eta)\lVert m_j\rVert$. This proves the claim.
+# orthogonal to $w_i$, so its projection lies on the line of $u$, and $D(z) = 0$. By 2 and 3, its
+# samples are on average within $O(\eta)\lVert m_j\rVert$ of $z$. That mean therefore moves by only
+# $O(\varepsilon\eta)\lVert m_j\rVert$. This proves the claim.
 #
 # The $w_j$ are orthonormal, so at the end of the round $\varepsilon_1 \le K\eta\varepsilon$ and
 # $\eta_1 \le (1 + K\varepsilon)\,\eta$, for some $K$. Let these hold for widths up to $2c$, and
@@ -597,8 +606,8 @@ for alpha in (45, 89, 5):
 # **From a distant start, ICR for many classes can fail**, even under the hypothesis that was enough
 # for two. A random search found the three classes below. Their cones are disjoint, and miss each
 # other's mirror images. Their means are linearly independent, but only just: the least singular
-# value $s_{\min}$ of the unit means, which is 1 for orthogonal means and 0 for dependent ones, is
-# small. The rounds drive it towards zero.
+# value $s_{\min}$ of the matrix of unit means, which is 1 for orthogonal means and 0 for dependent
+# ones, is small. The rounds drive it towards zero.
 
 # %%
 centres = np.array([[-4, 2, -4], [-3, -4, 1], [0, -3, 2]])
@@ -614,6 +623,7 @@ path = [points, *ICR(20, lift=False).fit(points, labels).staged_transform(points
 for t in (0, 10, 20):
     least = np.linalg.svd(normalize(class_means(path[t], labels)))[1][-1]
     print(f"round {t:2}: mean |cos| {orthogonality(path[t], labels):.2f}, s_min {least:.0e}")
+assert least < 1e-4
 
 # %% [markdown]
 # That is a computation and not a proof; {ref}`ch-dependent-means` proves failure for means that are
@@ -653,10 +663,10 @@ index = [("mean |cos|", t) for t in range(6)] + [("compactness", 0), ("compactne
 pd.DataFrame(table, index=pd.MultiIndex.from_tuples(index, names=["", "round"]))
 
 # %% [markdown]
-# The first column is the paper's Table 3 (OPL features, $d = 1024$). At the same $d$ the synthetic
-# classes converge faster than that. With most of their noise in the span they gain the paper's
-# digit a round, and lose a little compactness as its classes do. This suggests that a trained
-# embedding varies mostly along the class directions.
+# The first column is the paper's Table 3, for features trained with the orthogonal projection loss
+# (OPL) in $d = 1024$. At the same $d$ the synthetic classes converge faster than that. With most of
+# their noise in the span they gain the paper's digit a round, and lose a little compactness as its
+# classes do. This suggests that a trained embedding varies mostly along the class directions.
 #
 # ### Alignment
 #
@@ -684,8 +694,10 @@ pd.DataFrame(table, index=pd.MultiIndex.from_tuples(index, names=["", "round"]))
 #
 # By {prf:ref}`prop-icr-span`, the package can project the $n$ samples on the span of the means
 # once, and run every round on $k$ coordinates. A round then costs $O(nk^2)$ operations, whatever
-# $d$ is. This is {prf:ref}`alg-multi-icr`; the `frame` holds the $w_i$, and `turn` is the
-# `graded_turn` of the last chapter.
+# $d$ is. This is {prf:ref}`alg-multi-icr`. Here `Z` has one *column* for each sample, the rows of
+# `M` are the means, and `G` holds their inner products. The rows of `frame` are the $w_i$, `Y` has
+# the samples' coordinates along them, and `c` has those of $u$. `turn` is the `graded_turn` of the
+# last chapter; `robust` belongs to the next one.
 #
 # :::{literalinclude} ../src/orthoclass/_math/rectify.py
 # :pyobject: fit_round
@@ -696,7 +708,8 @@ pd.DataFrame(table, index=pd.MultiIndex.from_tuples(index, names=["", "round"]))
 # We use the bundled 6,000 images of Fashion-MNIST: 5,000 to fit, and 1,000 held out. Raw pixels are
 # not compact, so we also try a quick stand-in for the paper's first phase: a kernel ridge
 # regression from the pixels to one-hot labels, fitted on the training images. It gives ten features
-# an image. The accuracy is that of the Rocchio classifier.
+# an image. `compare` fits each model on the training images and measures both sets. The accuracy is
+# that of the Rocchio classifier.
 
 # %%
 raw = pixels("fashion_mnist_6k")
@@ -742,7 +755,8 @@ plots.show(
 # - ICR repeats the graded rotation on the current class means. It keeps lengths, is invertible, and
 #   touches only the span of the means.
 # - For two separated classes it converges, because the gap between them grows and is bounded. Each
-#   round multiplies the error by about $(s_1 + s_2)/90^\circ$.
+#   round multiplies the error by about $(\bar\psi_1 + \bar\psi_2)/90^\circ$, where
+#   $\bar\psi_j$ is the mean angle between a sample of class $j$ and its mean.
 # - For many classes only local convergence is proved, and nearly dependent means can defeat it. The
 #   measured rate again follows the width of the classes.
 # - Orthogonal training means promise neither separated classes nor orthogonal held-out means.
@@ -793,7 +807,7 @@ agree = Z_held.argmax(axis=1) == Rocchio().fit(Z, data.y).predict(Z_held)
 print(f"largest coordinate = Rocchio on {agree.mean():.1%} of held-out images")
 
 without = icr.remove(data.X_held, [5])
-assert np.allclose(without, Z_held * (np.arange(10) != 5), atol=1e-12)
+assert np.abs(without - Z_held * (np.arange(10) != 5)).max() < 1e-12
 neighbours = KNeighborsClassifier().fit(icr.remove(data.X, [5]), data.y)
 found = neighbours.predict(without[data.y_held == 5]) == 5
 print(f"sandals still recognised: {found.mean():.0%}")
