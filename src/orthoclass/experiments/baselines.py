@@ -20,12 +20,7 @@ from orthoclass.experiments.protocol import Prepared
 from orthoclass.experiments.splits import Split, paper_split
 from orthoclass.experiments.sweep import progress
 
-METHODS = {
-    "pca-svm": "PCA + SVM",
-    "pca-nsc": "Class-wise PCA + NSC",
-    "lda": "LDA",
-    "lda-shrunk": "Control: shrunk LDA",
-}
+METHODS = ("pca-svm", "pca-nsc", "lda", "lda-shrunk")
 PAPER_COMPONENTS = ("K", "all")
 LDA_TOLERANCE = 1e-4  # scikit-learn's: a direction with less spread within the classes is dropped
 
@@ -34,7 +29,7 @@ def baselines(
     datasets: Sequence[Dataset],
     seeds: int,
     components: Sequence[str] = PAPER_COMPONENTS,
-    methods: Sequence[str] = tuple(METHODS),
+    methods: Sequence[str] = METHODS,
     dtype: str = "float64",
     rounded: bool = False,
 ) -> pd.DataFrame:
@@ -46,7 +41,7 @@ def baselines(
     check_count("seeds", seeds)
     check_option("rounded", rounded, (True, False))
     for method in methods:
-        check_option("method", method, tuple(METHODS))
+        check_option("method", method, METHODS)
     for n in components:
         if not n.isdecimal():
             check_option("components", n, PAPER_COMPONENTS, other="a whole number")

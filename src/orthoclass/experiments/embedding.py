@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from sklearn.manifold import TSNE
 from sklearn.metrics import silhouette_score
@@ -14,6 +15,8 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot
 
 from orthoclass.datasets import Dataset
+from orthoclass.experiments import plots
+from orthoclass.experiments.comparison import title
 from orthoclass.experiments.heads import accuracies, make_heads
 from orthoclass.experiments.protocol import Prepared
 from orthoclass.experiments.splits import paper_split
@@ -77,3 +80,22 @@ def embeddings(datasets: Sequence[Dataset], grid: Grid) -> pd.DataFrame:
                     row |= {name: " ".join(map(str, values)) for name, values in picture}
                 rows.append(row)
     return pd.DataFrame(rows)
+
+
+def pictures(rows: pd.DataFrame) -> Figure:
+    """Draw a panel for each of one dataset's rows that has a picture."""
+    drawn = rows.dropna(subset="x").to_dict("records")
+    lines = -(-len(drawn) // 2)
+    figure, grid = plots.subplots(lines, 2, figsize=(6.4, 0.4 + 2.6 * lines), squeeze=False)
+    for ax, row in zip(grid.flat, drawn, strict=False):
+        x, y, labels = (np.array(row[name].split(), dtype=int) for name in ("x", "y", "label"))
+        for j in np.unique(labels):
+            size = min(30, 8000 / len(x))
+            ax.scatter(x[labels == j], y[labels == j], size, lw=0, label=j, **plots.class_style(j))
+        ax.set(title=title(row["model"]), xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
+    for ax in grid.flat[len(drawn) :]:
+        ax.remove()
+    style = {"markerscale": (30 / size) ** 0.5, "columnspacing": 0.6, "handletextpad": 0}
+    handles, names = grid[0, 0].get_legend_handles_labels()
+    figure.legend(handles[:10], names[:10], loc="outside lower center", ncols=10, **style)
+    return figure
