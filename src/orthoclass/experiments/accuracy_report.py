@@ -87,6 +87,10 @@ def _of(paper: pd.DataFrame, name: Any) -> pd.DataFrame:
     return paper[paper["dataset"] == paper_name(name)]
 
 
+def three_digits(x: float) -> str:
+    """Print an accuracy. The nudge settles a mean that lies between two roundings, as 0.8585."""
+    return f"{x + 1e-9:.3f}"
+
+
 def _mean_and_spread(mean: float, std: float) -> str:
-    # The nudge settles a mean that lies exactly between two roundings, as 0.8585 can.
-    return f"{mean + 1e-9:.3f}" + ("" if pd.isna(std) else f" ± {std + 1e-9:.3f}")
+    return three_digits(mean) + ("" if pd.isna(std) else f" ± {three_digits(std)}")
