@@ -32,8 +32,9 @@ class JointNetwork:
 
     def add_layer(self, Z: Tensor, members: list[Tensor], alpha: float) -> None:
         """Build the next layer from the training features and each class's row numbers."""
+        S = Resolvent.of(Z, alpha)
         classes = [Resolvent.of(Z[rows], alpha * len(Z) / len(rows)) for rows in members]
-        self.layers.append((Resolvent.of(Z, alpha), classes))
+        self.layers.append((S, classes))
 
     def enter(self, z0: Tensor) -> Features:
         """Start rows of unit length on their way."""
