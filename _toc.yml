@@ -12,6 +12,13 @@ parts:
       - file: notebooks/determinant_inequality
       - file: notebooks/optimum
       - file: notebooks/multi_redunet
+  - caption: "Part I: Experiments"
+    chapters:
+      - file: notebooks/steps
+      - file: notebooks/baselines
+      - file: notebooks/depth
+      - file: notebooks/regimes
+      - file: notebooks/tsne
   - caption: "Part II: Class rectification"
     chapters:
       - file: notebooks/graded_rotation

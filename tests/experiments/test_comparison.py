@@ -35,7 +35,7 @@ def test_a_cell_has_the_spread_and_the_papers_figure():
     ours = pd.DataFrame({"dataset": ["iris", "iris", "x"], "seed": [0, 1, 0], "model": "lda"})
     theirs = pd.DataFrame({"dataset": ["iris", "swarm"], "model": "lda", "accuracy": [0.9, 1]})
     table = beside(mean(ours.assign(accuracy=[0.4, 0.6, 0.3]), "model"), mean(theirs, "model"), 2)
-    assert table["LDA"].str.replace("\xa0", " ").to_dict() == {
+    assert table["LDA"].to_dict() == {
         "Iris": "0.50 ± 0.14 [0.90]",
         "x": "0.30",
         "Swarm": "not run [1.00]",

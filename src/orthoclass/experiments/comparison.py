@@ -116,8 +116,7 @@ def beside(ours: pd.Series, theirs: pd.Series | None = None, digits: int = 3) ->
     table: dict[str, dict[str, str]] = {}
     for (*row, column), text in cells.items():
         table.setdefault(", ".join(map(title, row)), {})[title(column)] = text
-    frame = pd.DataFrame(list(table.values()), index=list(table)).fillna("–")
-    return frame.map(lambda text: text.replace(" ", "\N{NO-BREAK SPACE}"))
+    return pd.DataFrame(list(table.values()), index=list(table)).fillna("–")
 
 
 def coverage(rows: pd.DataFrame, wanted: Sequence[str] = ()) -> str:
