@@ -7,6 +7,7 @@ from sklearn.preprocessing import normalize
 
 from orthoclass import MultiReduNet, ReduNet, orthogonality
 from orthoclass.datasets import load_dataset
+from orthoclass.experiments import plots
 from orthoclass.experiments.audit import Plan, audit
 from orthoclass.experiments.audit_measures import (
     exact_test_features,
@@ -14,6 +15,7 @@ from orthoclass.experiments.audit_measures import (
     membership_scores,
     subspace_overlap,
 )
+from orthoclass.experiments.audit_report import show_run
 from orthoclass.experiments.audit_statistics import by_head, gaps, picked, possible
 from orthoclass.experiments.protocol import Prepared
 from orthoclass.experiments.splits import Split, paper_split
@@ -180,3 +182,21 @@ def test_picking_on_the_test_set_gains_only_from_noise():
     assert others < 0.815
     with pytest.raises(ValueError, match="more seeds"):
         picked([[0.9, 0.5]])
+
+
+@pytest.mark.parametrize(
+    ("options", "figure", "column"),
+    [
+        ({"steps": (1, 3), "splits": ("random", "ordered")}, True, None),
+        ({"steps": (1,)}, False, "SVM"),
+        ({"etas": (0.01, 0.05), "measures": ("released", "membership")}, True, "paper_rule"),
+        ({"steps": (1, 3), "measures": ("geometry",)}, False, "means_test"),
+    ],
+)
+def test_a_run_shows_all_that_it_measured(khan, monkeypatch, options, figure, column):
+    shown = []
+    monkeypatch.setattr(plots, "display", lambda bundle, raw: shown.append(bundle["text/plain"]))
+    show_run(audit([khan], Plan(("input", "redunet"), **options)))
+    assert shown[0].startswith("[Figure") == figure
+    assert len(shown) == 2 * figure + (column is not None)
+    assert column is None or column in shown[-1]
