@@ -19,6 +19,7 @@ parts:
       - file: notebooks/depth
       - file: notebooks/regimes
       - file: notebooks/tsne
+      - file: notebooks/audit
   - caption: "Part II: Class rectification"
     chapters:
       - file: notebooks/graded_rotation
