@@ -53,7 +53,7 @@ def dense(X: Rows, device: torch.device) -> Tensor:
 def inner(A: Rows, B: Rows, device: torch.device) -> Tensor:
     """Return A Bᵀ."""
     if not (sp.issparse(A) or sp.issparse(B)):
-        return A @ B.T
+        return _dense_inner(A, B)
     A, B = (M if sp.issparse(M) else M.cpu().numpy() for M in (A, B))
     product = A @ B.T
     return torch.from_numpy(product.toarray() if sp.issparse(product) else product).to(device)
@@ -68,5 +68,14 @@ def lower_gram(Z: Tensor) -> Tensor:
     G = Z.new_zeros(m, m)
     strip = max(64, m // 8)
     for i in range(0, m, strip):
-        G[i : i + strip, : i + strip] = Z[i : i + strip] @ Z[: i + strip].T
+        G[i : i + strip, : i + strip] = _dense_inner(Z[i : i + strip], Z[: i + strip])
     return G
+
+
+def _dense_inner(A: Tensor, B: Tensor) -> Tensor:
+    """Return A Bᵀ. Few long rows give too few entries to share among cores: they share the sums."""
+    if A.shape[1] < 8192 or max(len(A), len(B)) > 256:
+        return A @ B.T
+    d = A.shape[1] // 8 * 8
+    As, Bs = (M[:, :d].unflatten(1, (8, -1)).transpose(0, 1) for M in (A, B))
+    return (As @ Bs.mT).sum(dim=0).addmm_(A[:, d:], B[:, d:].T)
