@@ -21,7 +21,10 @@ def alone(job: Callable[..., T], *arguments: Any) -> T:
 
 
 def timed(work: Callable[[], T], device: str, patience: float = 5.0) -> tuple[float, T]:
-    """Return the least wall time of the work, repeated for ``patience`` seconds, and its result."""
+    """Return the least wall time of the work, and its result.
+
+    It is repeated for ``patience`` seconds, and three times unless that takes five times as long.
+    """
     times: list[float] = []
     while True:
         start = time.perf_counter()
@@ -29,7 +32,7 @@ def timed(work: Callable[[], T], device: str, patience: float = 5.0) -> tuple[fl
         if device.startswith("cuda"):
             torch.cuda.synchronize(device)
         times.append(time.perf_counter() - start)
-        if sum(times) >= patience:
+        if sum(times) >= (patience if len(times) >= 3 else 5 * patience):
             return min(times), result
         del result
 
