@@ -16,7 +16,7 @@ from orthoclass.experiments.audit_measures import (
     subspace_overlap,
 )
 from orthoclass.experiments.audit_report import show_run
-from orthoclass.experiments.audit_statistics import by_head, gaps, picked, possible
+from orthoclass.experiments.audit_statistics import by_head, gaps, matches, picked, possible
 from orthoclass.experiments.protocol import Prepared
 from orthoclass.experiments.splits import Split, paper_split
 from orthoclass.experiments.sweep import Grid, sweep
@@ -166,6 +166,12 @@ def test_gaps_refuse_to_average_over_steps():
     ours, paper = cell([0.5], 0.5)
     with pytest.raises(ValueError, match="one step"):
         gaps(pd.concat([ours, ours]), paper)
+
+
+def test_a_match_is_to_the_last_printed_digit_and_at_the_same_step():
+    ours, paper = cell([0.8024, 0.8026, 0.802], 0.802)
+    ours = ours.assign(dataset="mnist", eta=[0.05, 0.05, 0.1])
+    assert matches(ours, paper.assign(eta=0.05))["equal"].tolist() == [True, False]
 
 
 def test_possible_counts():

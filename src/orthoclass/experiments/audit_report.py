@@ -19,8 +19,14 @@ def show_numbers(table: pd.DataFrame, heading: str, digits: int = 3) -> None:
     """Display numbers under the book's names for their rows and columns."""
     text = table.map(lambda x: "–" if pd.isna(x) else f"{x + 1e-9:z.{digits}f}")
     names = [row if isinstance(row, tuple) else (row,) for row in text.index]
-    text.index = pd.Index([", ".join(map(title, row)) for row in names])
+    text.index = pd.Index([", ".join(filter(None, map(_label, row))) for row in names])
     plots.show_table(text.set_axis([title(name) for name in text], axis=1), heading)
+
+
+def _label(part: Any) -> str:
+    if isinstance(part, float):  # a step, which is 0 where there is no network
+        return f"{part:g}" if part else ""
+    return title(part)
 
 
 def show_run(results: pd.DataFrame) -> None:

@@ -8,6 +8,7 @@ from orthoclass.experiments.heads import HEADS
 from orthoclass.experiments.splits import paper_name
 
 CELL = ["dataset", "model", "head"]
+_HALF_A_DIGIT = 0.0005 + 1e-12  # the paper prints three decimals
 
 
 def by_head(rows: pd.DataFrame, prefix: str = "") -> pd.DataFrame:
@@ -41,10 +42,17 @@ def gaps(ours: pd.DataFrame, paper: pd.DataFrame) -> pd.DataFrame:
     return cells.assign(gap=gap, noise=noise, z=(gap / noise).where(gap != 0, 0.0))
 
 
+def matches(ours: pd.DataFrame, paper: pd.DataFrame) -> pd.DataFrame:
+    """Keep our rows that the paper has a figure for; ``equal`` says if ours rounds to it."""
+    keys = [*CELL, "eta"]
+    rows = ours.merge(paper[[*keys, "accuracy"]].rename(columns={"accuracy": "paper"}), on=keys)
+    return rows.assign(equal=(rows["accuracy"] - rows["paper"]).abs() <= _HALF_A_DIGIT)
+
+
 def possible(figures: ArrayLike, n: int) -> np.ndarray:
     """Say of each figure, printed to three decimals, whether it can be a count out of n."""
     values = np.asarray(figures, dtype=float)
-    return np.abs(np.round(values * n) / n - values) <= 0.0005 + 1e-12
+    return np.abs(np.round(values * n) / n - values) <= _HALF_A_DIGIT
 
 
 def picked(scores: ArrayLike) -> tuple[float, float]:
