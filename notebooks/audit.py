@@ -115,9 +115,6 @@ plots.say(
     + comparison.coverage(ours.query("dataset != 'drivface_crop'"), PAPER_DATASETS)
 )
 
-# %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show every cell"}
-show_numbers(cells.set_index(CELL)[["ours", "paper", "noise", "z"]], "The paper's Table 3.")
-
 # %% [markdown]
 # ### Reuters and ARCENE: the file's order
 #
@@ -136,6 +133,8 @@ plots.show_table(
     beside(*(mean(rows, "model", "head") for rows in two)),
     "One split, in the file's order, with the paper's figure in square brackets.",
 )
+
+# %% tags=["remove-input"]
 plots.say(
     f"**{equal['reuters21578'] + equal['arcene']} of these 18 cells equal the paper's to the last "
     f"digit**, and so do {all_steps.sum()} of ARCENE's {len(all_steps)} at all four steps. That is "
@@ -172,15 +171,18 @@ variants = {
     "70/30, file's order": run("ordered_drivface"),
     "70/30, cropped": crop.query("split == '70/30'"),
 }
-tried = pd.concat(variants, names=["variant"]).query("eta == 0.05 and model == 'redunet'")
-tried = tried.groupby("variant", sort=False)[["step", *HEADS]].mean()
-tried.loc["the paper"] = mean(at_005, "model", "head")["drivface", "redunet"]
-show_numbers(tried.rename(columns={"step": "ηα"}), "ReduNet on DrivFace at η = 0.05.", 2)
+tried = pd.concat(variants, names=["variant"]).query("eta == 0.05 and model in @NETWORKS[:2]")
+real_steps = tried.groupby("variant")["step"].first()
+tried = tried.pivot_table("score", "variant", "model", sort=False)
+tried.loc["the paper"] = mean(at_005, "model")["drivface"]
+show_numbers(tried.assign(ηα=real_steps), "Accuracy on DrivFace at η = 0.05.", 2)
 
+# %% tags=["remove-input"]
 after = gaps(by_head(variants["70/30"]).query("eta == 0.05"), at_005)
 before, left = (c.query("dataset == 'drivface' and model == 'redunet'") for c in (cells, after))
 plots.say(
-    f"Precision changes nothing. The 70/30 split shrinks the mean gap from "
+    "Precision changes nothing. A random 70/30 split fits the pair best. It shrinks "
+    "ReduNet's mean gap from "
     f"{100 * before['gap'].mean():.0f} points to {100 * left['gap'].mean():.0f}, and leaves "
     f"{(after['z'].abs() > 2).sum()} of the nine cells outside the noise, with $z$ up to "
     f"{after['z'].max():.1f}. **Inferred:** the paper split whole frames 70/30. The rest of the "
@@ -197,7 +199,7 @@ levels = digit_cells.groupby("model")[["ours", "paper"]].mean()
 lead = 100 * (levels.loc["redunet"] - levels.loc["multi-redunet"])
 table4 = printed("best", PAPER_DATASETS).set_index(["dataset", "method"])["accuracy"]
 classical = comparison.read_runs("baselines")[0].query("not rounded and components in ('K', 'all')")
-pca_gap = comparison.best(classical, "method")["mnist", "pca-svm"].mean()
+pca_gap = comparison.best(classical, "method").sort_index()["mnist", "pca-svm"].mean()
 pca_gap -= table4["mnist", "pca-svm"]
 plots.say(
     f"On MNIST we are {100 * digit_cells['gap'].min():.1f} to {100 * digit_cells['gap'].max():.1f} "
@@ -208,21 +210,27 @@ plots.say(
     "harder draw. We do not know which they were, so the gap stays **unexplained**."
 )
 
+# %% tags=["remove-input"]
 account = cells.merge(same.query("eta == 0.05")[[*CELL, "equal"]], how="left")
 account = account.merge(after[[*CELL, "z"]], how="left", on=CELL, suffixes=("", "_70"))
 account["finding"] = pd.Series("unexplained", account.index).case_when(
     [
         (account["z"].abs() <= 2, "noise"),
         (account["equal"].eq(True), "file's order"),
-        (account["z_70"].abs() <= 2, "noise at 70/30"),
+        (account["z_70"].abs() <= 2, "70/30"),
     ]
 )
 counts = pd.crosstab(account["dataset"], account["finding"]).rename_axis(index=None, columns=None)
 show_numbers(
-    counts.reindex(PAPER_DATASETS),
-    "How many cells of the paper's Table 3 each finding accounts for. Swarm was not run.",
+    counts.reindex(PAPER_DATASETS)[["noise", "file's order", "70/30", "unexplained"]],
+    "The cells of the paper's Table 3, by what accounts for the gap. Swarm was not run.",
     0,
 )
+
+# %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show every cell"}
+every = account.set_index(CELL).sort_index()[["ours", "paper", "z", "finding"]]
+every.index = [", ".join(map(comparison.title, cell)) for cell in every.index]
+plots.show_table(every.round({"ours": 3, "z": 1}), "Our mean over random splits, and the paper's.")
 
 # %% [markdown]
 # ## What do the numbers show?
@@ -239,15 +247,17 @@ leads = pd.concat({m: gain(by_step, m, "input") for m in NETWORKS}, names=["mode
 plots.show_table(
     beside(leads, digits=1), "Points above no network: mean ± standard deviation of three splits."
 )
+
+# %% tags=["remove-input"]
 at_one = panel.query("step in (0, 1)")
 score = at_one.groupby("model")["score"].mean()
 each = at_one.pivot_table("score", "dataset", "model")
 helped = 100 * (each["redunet-defaults"] - each["input"])
 plots.say(
-    "ReduNet adds a little on the images. The class-wise networks lead on none of the five, nor "
-    "over the panel: at "
-    f"$\\eta\\alpha = 1$ Multi-ReduNet scores {score['multi-redunet']:.3f}, and the input "
-    f"{score['input']:.3f}. ReduNet with our defaults does, with {score['redunet-defaults']:.3f}, "
+    "ReduNet adds a little on MNIST and Fashion-MNIST. The class-wise networks lead on none of the "
+    "five, nor over the panel: at $\\eta\\alpha = 1$ Multi-ReduNet scores "
+    f"{score['multi-redunet']:.3f}, and the input "
+    f"{score['input']:.3f}. ReduNet with our defaults leads, at {score['redunet-defaults']:.3f}, "
     f"though unevenly ({helped.min():+.0f} to {helped.max():+.0f} points), and the panel helped "
     "to choose those defaults. Plain ridge regression on the input, tuned on the training set, "
     f"scores {at_one['ridge_rule'].mean():.3f}."
@@ -286,12 +296,11 @@ their_mnist = mean(paper, "model", "eta")["mnist", "redunet", 0.5]
 plots.say(
     f"On the panel ReduNet falls from {edge.mean()[2]:.2f} at $\\eta\\alpha = 2$ to "
     f"{edge.mean()[3]:.2f} at 3. Shortening the paper's step to $\\eta\\alpha = 1$ takes DrivFace "
-    f"from {tried.loc['80/20', HEADS].mean():.2f} to {curve['drivface', 1]:.2f}, and ARCENE from "
+    f"from {tried.loc['80/20', 'redunet']:.2f} to {curve['drivface', 1]:.2f}, and ARCENE from "
     f"{arcene.query('''model == 'redunet' and eta == 0.05''')['score'].mean():.2f} to "
     f"{curve['arcene', 1]:.2f}. So the rule holds, but the edge is not always at 2. MNIST lasts "
-    "longest; it has only 784 pixels before it is enlarged, and so is really tall. At "
-    f"$\\eta\\alpha = 10$ it keeps {curve['mnist', 10]:.2f}, where the paper's Table 8 has "
-    f"{their_mnist:.2f}. That gap is **unexplained**."
+    f"longest: at $\\eta\\alpha = 10$ it keeps {curve['mnist', 10]:.2f}, where the paper's "
+    f"Table 8 has {their_mnist:.2f}. That gap is **unexplained**."
 )
 
 # %% [markdown]
@@ -312,6 +321,8 @@ show_numbers(
     "classes are left out.",
     2,
 )
+
+# %% tags=["remove-input"]
 plots.say(
     f"Over the panel the paper's rule is right {panel['paper_rule'].mean():.0%} of the time, and "
     f"the balanced one {panel['balanced_rule'].mean():.0%}. The bias is smaller, but not gone. "
@@ -341,6 +352,8 @@ show_numbers(
     angles[list(cosines)].mean().rename(columns=cosines),
     "Cosines between classes on the panel, by model and ηα: in training, and on the test samples.",
 )
+
+# %% tags=["remove-input"]
 others = pd.concat([large, wide.query("dataset == 'drivface' and step in (0, 1)")])
 others = others.pivot_table("means_train", "dataset", "model")
 moved = others[THREE[1:]].sub(others["input"], axis=0).abs().max()
@@ -371,6 +384,8 @@ show_numbers(
     "Accuracy with each set of heads: 100 splits of ARCENE at η = 0.05, and one of the others at "
     "ηα = 1.",
 )
+
+# %% tags=["remove-input"]
 fits = [
     matches(by_head(run("ordered_arcene"), prefix), paper).query("head != 'knn'")["equal"]
     for prefix in ("", "text_")
@@ -395,6 +410,8 @@ show_numbers(
     leaks.rename(index={"drivface_crop": "DrivFace cropped"}),
     "Accuracy at ηα = 1: the mean of ten splits of each kind.",
 )
+
+# %% tags=["remove-input"]
 mice = 100 * (leaks["redunet"] - leaks["input"])["mice_protein"]
 plots.say(
     "Whole frames stay easy, so the leak does not explain DrivFace's perfect scores. On Mice "
@@ -422,6 +439,8 @@ small = picks(by_head(arcene), ["dataset", "model"]).loc["arcene"]
 show_numbers(
     small.loc[["input", *NETWORKS]], "The picked setting's accuracy: 100 splits of ARCENE."
 )
+
+# %% tags=["remove-input"]
 rest = picks(table3.query("dataset != 'arcene' and model in @NETWORKS"), ["dataset", "model"])
 margin = table4["arcene", NETWORKS[-1]] - table4["arcene", "pca-svm"]
 plots.say(
@@ -437,12 +456,12 @@ plots.say(
 # | claim | verdict |
 # |---|---|
 # | The figures of Table 3 | Mostly reproduced, and exactly on two datasets. Swarm was not run. |
-# | Multi-ReduNet beats ReduNet on the widest data | True, but ReduNet's two faults can be mended. |
+# | Multi-ReduNet beats ReduNet on wide data | True, mostly by ReduNet's step and membership. |
 # | It depends far less on the step | True ({ref}`ch-steps`). |
 # | It does not help on tall data | True, and the paper says so itself. |
 # | It makes better features | Not supported: the heads do as well with no network. |
 # | Classes become orthogonal | True of the objective's optimum, but not of these networks. |
-# | It beats the classical methods | Helped by picking, and by weak ones ({ref}`ch-baselines`). |
+# | It beats classical methods | Helped by picking and weak baselines ({ref}`ch-baselines`). |
 #
 # The paper prints its whole grid, reports its failures, and releases code. Without these, most of
 # this audit could not have been done.
