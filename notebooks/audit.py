@@ -83,8 +83,8 @@ def run(name):
 
 table3 = comparison.read_runs("table3_eta")[0].eval("step = eta * alpha")
 paper = printed("accuracy", PAPER_DATASETS).query("table == 8")
-wide, arcene, faces = map(run, ["panel", "arcene", "drivface"])
-panel, large = wide.query("dataset != 'drivface'"), run("heads")
+wide, arcene, faces, reuters = map(run, ["panel", "arcene", "drivface", "reuters"])
+panel, large = wide.query("dataset != 'drivface'"), pd.concat([reuters, run("heads")])
 plots.say(comparison.read_runs("audit")[1])
 
 # %% [markdown]
@@ -281,7 +281,7 @@ show_numbers(tall, "Accuracy on digits, by model and ηα: the mean of three spl
 # %% tags=["hide-input"]
 sizes = printed("data", PAPER_DATASETS).set_index("dataset")
 theirs = paper.assign(step=paper["eta"] * paper["dataset"].map(sizes["d"] / (sizes["m"] * 0.1)))
-swept = pd.concat([table3, *map(by_head, [wide, run("images")])])
+swept = pd.concat([table3, *map(by_head, [wide, run("images"), reuters])])
 plots.show(
     step_plot(swept, theirs, PAPER_DATASETS),
     caption="Accuracy against the real step on 13 datasets. Lines are ours, and hollow marks are "
@@ -312,7 +312,7 @@ plots.say(
 # as a classifier, and count how many test samples it sends to the largest class:
 
 # %% tags=["remove-input"]
-inputs = wide.query("model == 'input'")
+inputs = pd.concat([reuters, wide]).query("model == 'input'")
 rules = inputs.loc[:, "true_largest":"ridge_largest"].groupby(inputs["dataset"], sort=False).mean()
 shares = {"true_largest": "truth", "paper_largest": "paper's rule", "balanced_largest": "balanced"}
 show_numbers(
@@ -323,12 +323,16 @@ show_numbers(
 )
 
 # %% tags=["remove-input"]
+news = reuters.set_index("model")["score"]
 plots.say(
     f"Over the panel the paper's rule is right {panel['paper_rule'].mean():.0%} of the time, and "
     f"the balanced one {panel['balanced_rule'].mean():.0%}. The bias is smaller, but not gone. "
     "ReduNet moves a sample towards the class that the rule names, so the errors carry over. At "
     "$\\eta\\alpha = 1$, changing only the rule takes it from "
-    f"{score['redunet']:.3f} to {score['redunet-defaults']:.3f} on the panel."
+    f"{score['redunet']:.3f} to {score['redunet-defaults']:.3f} on the panel. On one split of "
+    f"Reuters it goes from {news['redunet']:.3f} to {news['redunet-balanced']:.3f}, against "
+    f"{news['multi-redunet']:.3f} for Multi-ReduNet and {news['input']:.3f} for no network. So "
+    "the membership accounts for most of Multi-ReduNet's lead there, though not all."
 )
 
 # %% [markdown]
@@ -358,7 +362,7 @@ others = pd.concat([large, wide.query("dataset == 'drivface' and step in (0, 1)"
 others = others.pivot_table("means_train", "dataset", "model")
 moved = others[THREE[1:]].sub(others["input"], axis=0).abs().max()
 plots.say(
-    "Five stable layers orthogonalise almost nothing. On the paper's images, at "
+    "Five stable layers orthogonalise almost nothing. On the paper's other four datasets, at "
     f"$\\eta\\alpha = 1$, the training means' cosine changes by at most {moved['redunet']:.3f} "
     f"under ReduNet and {moved['multi-redunet']:.3f} under Multi-ReduNet. No depth would make "
     "Multi-ReduNet's training classes orthogonal, since it never changes their spans "

@@ -87,7 +87,7 @@ def _measure(prepared: Prepared, plan: Plan) -> Iterator[dict[str, Any]]:
             ((_, Z, Z_test),) = prepared.features(
                 model, eta=eta, depths=(plan.n_layers,), eps2=EPS2, lam=LAM
             )
-            found = {}
+            found: dict[str, float] = {}
             if "released" in plan.measures:
                 found |= prepared.scores(Z, Z_test, "released")
             if "text" in plan.measures:
