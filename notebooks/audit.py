@@ -288,7 +288,7 @@ plots.show(
     "the paper's Table 8. Most of ReduNet's lines plunge soon after the dotted limit, "
     "$\\eta\\alpha = 2$. Multi-ReduNet has no such edge, but a longer step seldom helps it.",
     alt="Two panels. For ReduNet most lines drop steeply between steps of two and five, and "
-    "MNIST's later. For Multi-ReduNet the lines decline slowly from the smallest step.",
+    "MNIST's later. For Multi-ReduNet the lines decline gradually from the smallest step.",
 )
 curve = swept.query("model == 'redunet'").round({"step": 6}).groupby(["dataset", "step"])
 curve, edge = curve["accuracy"].mean(), panel.query("model == 'redunet'").groupby("step")["score"]
@@ -385,8 +385,8 @@ show_numbers(
     forms.pivot_table("accuracy", ["dataset", "form"], "model", sort=False).sort_index(
         level="dataset", sort_remaining=False
     ),
-    "Accuracy with each set of heads: 100 splits of ARCENE at η = 0.05, and one of the others at "
-    "ηα = 1.",
+    "Accuracy with each set of heads: 100 splits of ARCENE at η = 0.05, and one split of each "
+    "other dataset at ηα = 1.",
 )
 
 # %% tags=["remove-input"]
@@ -395,7 +395,7 @@ fits = [
     for prefix in ("", "text_")
 ]
 plots.say(
-    "The choice moves the figures, but Multi-ReduNet stays below the control with either. On "
+    "The choice moves the figures, but Multi-ReduNet beats the control with neither. On "
     f"ARCENE in the file's order, the code's heads give {fits[0].sum()} of the paper's "
     f"{len(fits[0])} figures for SVM and NSC, and the text's give {fits[1].sum()}. **Inferred:** "
     "the code's heads made the tables."
@@ -459,8 +459,8 @@ plots.say(
 #
 # | claim | verdict |
 # |---|---|
-# | The figures of Table 3 | Mostly reproduced, and exactly on two datasets. Swarm was not run. |
-# | Multi-ReduNet beats ReduNet on wide data | True, mostly by ReduNet's step and membership. |
+# | Table 3, but for Swarm | Exact on two datasets, with unexplained gaps on two others. |
+# | Multi-ReduNet beats ReduNet | On the widest data, where step and membership hurt ReduNet. |
 # | It depends far less on the step | True ({ref}`ch-steps`). |
 # | It does not help on tall data | True, and the paper says so itself. |
 # | It makes better features | Not supported: the heads do as well with no network. |
