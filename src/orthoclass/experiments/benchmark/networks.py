@@ -63,14 +63,23 @@ def compare(name: str, device: str, tall: bool = False) -> Iterator[Row]:
 
 
 def by_depth(name: str, device: str, limit: float = 30.0) -> Iterator[Row]:
-    """Time `fit` alone at the paper's depths, until one takes more than ``limit`` seconds."""
+    """Time `fit` alone at the paper's depths, until one takes more than ``limit`` seconds.
+
+    Quick models go through the depths three times, so that a slow spell does not fall on one depth.
+    """
     X, y, _, _ = _split(name, False)
     for model in OURS:
-        for depth in (5, 10, 15, 20, 25):
-            seconds = timed(partial(network(model, depth, device).fit, X, y), device, 1.0)[0]
-            yield {"dataset": name, "model": model, "n_layers": depth, "fit_seconds": seconds}
-            if seconds > limit:
+        best: dict[int, float] = {}
+        for _ in range(3):
+            for depth in (5, 10, 15, 20, 25):
+                seconds = timed(partial(network(model, depth, device).fit, X, y), device, 0.3)[0]
+                best[depth] = min(seconds, best.get(depth, seconds))
+                if seconds > limit:
+                    break
+            if sum(best.values()) > 1.5 * limit:
                 break
+        for depth, seconds in best.items():
+            yield {"dataset": name, "model": model, "n_layers": depth, "fit_seconds": seconds}
 
 
 def precision(name: str, device: str) -> Iterator[Row]:
