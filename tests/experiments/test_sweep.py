@@ -126,3 +126,8 @@ def test_a_dask_cluster_gives_the_same_rows(data, expected, tmp_path, calls):
 def test_a_bad_grid(change, message):
     with pytest.raises(ValueError, match=message):
         replace(GRID, **change)
+
+
+def test_a_quick_run_splits_large_data_once(data):
+    rows = sweep([data, load_dataset("digits")], Grid(("input",), seeds=2, quick=True))
+    assert rows.groupby("dataset")["seed"].nunique().to_dict() == {"khan_srbct": 2, "digits": 1}

@@ -25,7 +25,10 @@ from orthoclass.experiments.splits import fingerprint, paper_split
 
 @dataclass(frozen=True)
 class Grid:
-    """What to run on each dataset. ``seeds`` is how many; they count from 0."""
+    """What to run on each dataset. ``seeds`` is how many; they count from 0.
+
+    With ``quick``, a dataset of more than 1000 samples gets one seed only.
+    """
 
     models: tuple[str, ...]
     etas: tuple[float, ...] = (0.05,)
@@ -37,6 +40,7 @@ class Grid:
     dtype: str = "float64"
     device: str = "cpu"
     grouped: bool | None = None
+    quick: bool = False
 
     def __post_init__(self) -> None:
         for model in self.models:
@@ -75,9 +79,11 @@ def sweep(
     wanted = []
     for data in datasets:
         identity = data.name, fingerprint(data), _code()
-        for seed, model, eta in product(range(grid.seeds), grid.models, grid.etas):
+        seeds = 1 if grid.quick and len(data.y) > 1000 else grid.seeds
+        for seed, model, eta in product(range(seeds), grid.models, grid.etas):
             follows_eta = MODELS[model].membership and not MODELS[model].own_step
-            one = replace(grid, models=(model,), etas=(eta,) if follows_eta else (), seeds=1)
+            etas = (eta,) if follows_eta else ()
+            one = replace(grid, models=(model,), etas=etas, seeds=1, quick=False)
             tasks[identity, seed, one] = joblib.delayed(measure)(data, identity, seed, one)
             wanted.append(((identity, seed, one), eta))
     try:
