@@ -3,6 +3,8 @@ root: book/intro
 parts:
   - caption: Start
     chapters:
+      - file: notebooks/table3
+      - file: book/running
       - file: book/notation
   - caption: "Part I: Rate reduction"
     chapters:
