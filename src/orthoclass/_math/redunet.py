@@ -58,6 +58,6 @@ class JointNetwork:
 
     @property
     def width(self) -> int:
-        """Return about how many numbers one sample needs on its way."""
+        """Return about how many numbers one sample needs on its way; a float64 counts as two."""
         S, classes = self.layers[0]
-        return S.M.shape[1] * (len(classes) + 4)
+        return S.M.shape[1] * (len(classes) + 4) * self.dtype.itemsize // 4

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from orthoclass import MultiReduNet, ReduNet, _arrays
 from orthoclass._math.frame import Frame
-from orthoclass._math.rows import unit_rows
+from orthoclass._math.rows import dense, unit_rows
 from orthoclass.experiments.heads import accuracies, make_heads
 from orthoclass.experiments.splits import Split
 
@@ -50,14 +51,10 @@ class Prepared:
     def __init__(self, split: Split, device: str | None = None) -> None:
         self.split, self.device = split, _arrays.working_device(device, None)
         self.m, self.d = split.X_train.shape
-        self._frame = Frame(None)
-        if self.m < self.d:
-            fine = split.X_train.dtype == np.float64
-            self._frame, Z = Frame.of(self._unit(split.X_train), self.device, fine=fine)
-            self.train = Z.cpu().numpy().astype(split.X_train.dtype, copy=False)
-        else:
-            self.train = self.encode(split.X_train)
-        self.test = self.encode(split.X_test)
+        self._frame, Z = self._find_frame()
+        self.train = Z.cpu().numpy().astype(split.X_train.dtype, copy=False)
+        self.test, self._ones = self.encode(split.X_test), self.encode(np.ones((1, self.d)))[0]
+        del self._frame  # it is as large as the samples, and most runs have no more use for it
 
     def encode(self, X: Any) -> NDArray[Any]:
         """Return rows of the input's space at unit length, in these coordinates."""
@@ -102,10 +99,20 @@ class Prepared:
         """Return each head's test accuracy, as it would be in the input's coordinates."""
         # gamma="scale" is 1 / (d · the variance of all entries), and their mean is a product with
         # the all-ones vector.
-        mean = (Z @ self.encode(np.ones((1, self.d)))[0]).mean()
+        mean = (Z @ self._ones).mean()
         spread = float(np.linalg.norm(Z) ** 2 / self.m - mean**2)
         heads = make_heads(form, gamma=1 / spread if spread > 0 else 1.0, dual=self.m < self.d)
         return accuracies(heads, Z, self.split.y_train, Z_test, self.split.y_test)
+
+    @cached_property
+    def _frame(self) -> Frame:
+        return self._find_frame()[0]
+
+    def _find_frame(self) -> tuple[Frame, torch.Tensor]:
+        rows = self._unit(self.split.X_train)
+        if self.m >= self.d:
+            return Frame(None), dense(rows, self.device)
+        return Frame.of(rows, self.device, fine=self.split.X_train.dtype == np.float64)
 
     def _unit(self, X: Any) -> torch.Tensor:
         return unit_rows(_arrays.read_rows(_arrays.check_samples(X, sparse=True), self.device))
