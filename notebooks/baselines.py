@@ -133,8 +133,8 @@ show_methods(pd.concat([deep, classical]), "input", "lda-shrunk", heading="Our t
 
 # %% [markdown]
 # PCA + SVM is close to the paper's, given the spread; on ARCENE the spread is wider than any
-# difference between the methods. The large gaps are in class-wise PCA and in LDA, where ours are
-# the higher.
+# difference between the methods. The large gaps are in class-wise PCA, and in LDA on MNIST. In
+# each, ours is the higher.
 #
 # ### How many components?
 

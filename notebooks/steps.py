@@ -29,7 +29,7 @@ eps2 = 0.1  # the squared distortion ε²
 lam = 500.0  # the sharpness λ of the membership
 seeds = 3  # how many random splits
 heads = "released"  # the classifiers of the paper's released code, or of its "text"
-dtype = "float64"  # or "float32", which is twice as fast
+dtype = "float64"  # or "float32", which is faster
 device = "cpu"  # or "cuda", or "auto"
 csv = ""  # a file to write one row for each result to
 cache = ""  # a folder that keeps finished work, so that a stopped run resumes
@@ -111,10 +111,10 @@ plots.say(
 plots.show(
     comparison.curves(mean(ours, "model", "eta"), mean(theirs, "model", "eta"), xlabel="step η"),
     caption="Test accuracy at each step, as the mean of the three heads: ours solid, the paper's "
-    "dashed. ReduNet collapses as the step grows, and the two class-wise networks decline slowly. "
-    "The level line is the same heads with no network.",
-    alt="Five panels of accuracy against the step. In each, ReduNet's line falls steeply, while "
-    "those of Multi-ReduNet and LastNorm stay high, below a level line for no network.",
+    "dashed. Except on MNIST, our ReduNet collapses as the step grows, and the two class-wise "
+    "networks decline more slowly. The level line is the same heads with no network.",
+    alt="Five panels of accuracy against the step. In four, ReduNet's line falls steeply, while "
+    "those of Multi-ReduNet and LastNorm stay higher, below a level line for no network.",
 )
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show Table 8 in full"}
@@ -144,17 +144,23 @@ plots.show_table(
 )
 
 # %% tags=["remove-input"]
+four = ours.query("dataset != 'mnist'")
+their_four = theirs[theirs["dataset"].isin(four["dataset"])]
 gains = headline(ours).groupby(["over", "dataset"]).mean()
-on_five = theirs[theirs["dataset"].isin(ours["dataset"])]
-their_gains = headline(on_five)
-ranges, their_ranges = (comparison.step_range(r).groupby("model").mean() for r in (ours, on_five))
+here, there = gains["over ReduNet"].drop("mnist"), headline(their_four)
+ranges, their_ranges = (
+    comparison.step_range(rows).groupby("model").mean() for rows in (four, their_four)
+)
+last_step = [mean(rows, "model", "eta")["mnist", "redunet", 0.5].mean() for rows in (ours, theirs)]
 plots.say(
-    f"**Both claims reproduce.** On our five datasets LastNorm gains "
-    f"{gains['over ReduNet'].min():.1f} to {gains['over ReduNet'].max():.1f} points over ReduNet; "
-    f"on the same five the paper has {their_gains.min():.1f} to {their_gains.max():.1f}. ReduNet's "
-    f"mean range is {ranges['redunet'] / ranges[LAST]:.1f} times LastNorm's, and "
-    f"{their_ranges['redunet'] / their_ranges[LAST]:.1f} times in the paper. But by the same "
-    f"measure LastNorm is {-gains['over no network'].max():.1f} to "
+    "**Both claims reproduce on four of our five datasets.** There LastNorm gains "
+    f"{here.min():.1f} to {here.max():.1f} points over ReduNet, where the paper has "
+    f"{there.min():.1f} to {there.max():.1f}. ReduNet's mean range is "
+    f"{ranges['redunet'] / ranges[LAST]:.1f} times LastNorm's, and "
+    f"{their_ranges['redunet'] / their_ranges[LAST]:.1f} times in the paper.\n\n"
+    "**On MNIST neither does.** Both rest on one step, $\\eta = 0.5$, at which the paper's ReduNet "
+    f"falls to {last_step[1]:.2f} and ours keeps {last_step[0]:.2f}. We have not found out why.\n\n"
+    f"On all five, LastNorm is {-gains['over no network'].max():.1f} to "
     f"{-gains['over no network'].min():.1f} points *below* the heads with no network."
 )
 
@@ -215,13 +221,13 @@ plots.say(
 # So the headline is mostly a measure of how badly ReduNet fails at steps that are too large for
 # it. The robustness is real: a class-wise layer never changes the sign of a training component
 # ({prf:ref}`thm-class-spectrum`), at any step. Reuters is the exception on the stable side, with a
-# gain that the step does not explain; {ref}`ch-audit` traces it to the membership.
+# gain that the step does not explain; {ref}`ch-audit` traces most of it to the membership.
 #
 # ## What to remember
 #
-# - The headline gain and the tenfold robustness both reproduce.
+# - The headline gain and the robustness to the step reproduce, except on MNIST.
 # - Most of the gain comes from steps with $\eta\alpha > 2$, which can be ruled out before training.
-# - Averaged in the same way, no network at all does better than either.
+# - Averaged in the same way, the heads do better with no network at all.
 #
 # ## Exercises
 #

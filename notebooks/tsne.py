@@ -47,7 +47,7 @@ models = "input,redunet,multi-redunet,multi-redunet-lastnorm"  # the forest is "
 eps2 = 0.1  # the squared distortion ε²
 lam = 500.0  # the sharpness λ of the membership
 seeds = 1  # how many random splits; the first is drawn
-dtype = "float64"  # or "float32", which is twice as fast
+dtype = "float64"  # or "float32", which is faster
 device = "cpu"  # or "cuda", or "auto"
 csv = ""  # a file to write the numbers and the points to
 
