@@ -575,8 +575,8 @@ for name, Zj in [("independent", X[y == 2]), ("dependent", unit(X[y == 2, :3]))]
 # \tilde D_j = \alpha \bigl[ S_\alpha(Y^j) - \tilde S_j \bigr].
 # $$
 #
-# For each layer the package stores $\tilde S_j$ and $\eta \tilde D_j$. Here `C` is the scatter
-# matrix $Y^j (Y^j)^\top$, not the compression operator, and `inverse(C, a)` is $S_a(Y^j)$:
+# For each layer the package stores $\tilde S_j$ and $\eta \tilde D_j$. Here `scatter` is
+# $Y^j (Y^j)^\top$, and `inverse(scatter, a)` is $S_a(Y^j)$:
 #
 # :::{literalinclude} ../src/orthoclass/_math/classwise.py
 # :pyobject: train_class

@@ -366,6 +366,7 @@ print("the estimator agrees with the literal algorithm to 1e-10")
 # %% [markdown]
 # Here is the work for the operator $E$ of one layer, on wide data and up to constant factors. The
 # span costs about $dm^2$ to find and $dr$ for each sample to enter or leave, once for all layers.
+# {ref}`ch-cost` counts these in full, and measures them.
 #
 # | form | to build | to store, or apply to a sample |
 # |---|---|---|
@@ -512,6 +513,9 @@ _, s, Vt = np.linalg.svd(A, full_matrices=False)
 rank = (s > 1e-12 * s[0]).sum()
 print(f"{len(A)} images, {A.shape[1]} pixels, {A.any(axis=0).sum()} of them ever used")
 print(f"numerical rank {rank}, by the SVD")
+found = ReduNet(1, output="span").fit(A, mnist.y[many]).training_features(0).shape[1] - 1
+assert found == rank
+print(f"numerical rank {found}, by the package")
 
 A32 = A.astype(np.float32)
 rank32 = np.linalg.matrix_rank(A32 @ A32.T, hermitian=True)
