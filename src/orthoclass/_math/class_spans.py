@@ -33,8 +33,8 @@ class DenseSpans:
         return cls(torch.cat(bases), [len(Q) for Q in bases]), coordinates
 
     def project(self, z: Tensor) -> Tensor:
-        """Return z Qᵀ."""
-        return z.to(self.Q.dtype) @ self.Q.T
+        """Return z Qᵀ. The sums are in float64, since the membership magnifies their errors."""
+        return (z @ self.Q.T.double()).to(self.Q.dtype)
 
     def combine(self, A: Tensor) -> Tensor:
         """Return A Q, in float64."""

@@ -57,12 +57,12 @@ class Progress:
     P: Tensor  # z Qᵀ
     A: Tensor
     scale: Tensor
-    length2: Tensor  # ‖z‖²
+    length2: Tensor  # ‖z‖², in float64: a residual is a small difference from it
 
     def on_sphere(self) -> "Progress":
         """Return the samples at unit length."""
-        by = reciprocal(self.length2.sqrt())
-        return Progress(by * self.P, by * self.A, by * self.scale, self.length2.sign())
+        by = reciprocal(self.length2.sqrt()).to(self.P.dtype)
+        return Progress(by * self.P, by * self.A, by * self.scale, by * self.length2 * by)
 
 
 @dataclass
@@ -100,15 +100,15 @@ class ClasswiseNetwork:
     def enter(self, z0: Rows) -> Progress:
         """Start rows of unit length on their way."""
         P = self.spans.project(z0)
-        length2 = squared_lengths(z0, P.device).to(P.dtype)[:, None]
-        return Progress(P, torch.zeros_like(P), torch.ones_like(length2), length2)
+        length2 = squared_lengths(z0, P.device)[:, None]
+        return Progress(P, torch.zeros_like(P), P.new_ones(len(P), 1), length2)
 
     def forward(self, layer: int, now: Progress, route: Route) -> tuple[Progress, Tensor]:
         """Apply one layer; return the new state and the membership that it used."""
         classes = list(zip(now.P.split(self.spans.ranks, dim=1), self.layers[layer], strict=True))
         # Sⱼ is the identity off class j's span.
-        lost = [p.norm(dim=1) ** 2 - times(p, S).norm(dim=1) ** 2 for p, (S, _) in classes]
-        pi = route((now.length2 - torch.stack(lost, dim=1)).clamp(min=0).sqrt())
+        lost = [p.double().norm(dim=1) ** 2 - times(p, S).norm(dim=1) ** 2 for p, (S, _) in classes]
+        pi = route((now.length2 - torch.stack(lost, dim=1)).clamp(min=0).sqrt().to(now.P.dtype))
         rows = [routed(weights) for weights in pi.T]
         steps = [
             pi[rows[j], j, None] * times(p[rows[j]], delta)
