@@ -34,7 +34,7 @@ from orthoclass._base import (
 from orthoclass._math import rate
 from orthoclass._math.frame import Frame
 from orthoclass._math.model import Model, Stage
-from orthoclass._math.rows import Rows, dense, sphere, unit_rows
+from orthoclass._math.rows import Rows, dense, reciprocal, sphere, unit_rows
 
 # For unit rows, d/ε² bounds the condition number of every matrix that a layer inverts.
 FLOAT32_CONDITION = 1e6
@@ -79,7 +79,7 @@ class Network(TransformerMixin, TensorEstimator, ABC):
 
     @abstractmethod
     def _training_stages(self, start: int) -> Iterator[Tensor]:
-        """Yield the training features in the frame, after ``start`` layers and each later one."""
+        """Yield copies of the training features in the frame, from ``start`` layers onwards."""
 
     def fit(self, X: Samples, y: Any) -> Self:
         """Build the layers.
@@ -175,7 +175,8 @@ class Network(TransformerMixin, TensorEstimator, ABC):
         if not isinstance(layer, Integral) or not -L - 1 <= layer <= L:
             raise ValueError(f"layer={layer!r} is not valid. Use 0 (the input) to {L}, or -1.")
         self._require_output(len(self._labels), 16, self._model.sharpness.device)
-        Z = sphere(next(self._training_stages(int(layer) % (L + 1))))
+        Z = next(self._training_stages(int(layer) % (L + 1)))
+        Z *= reciprocal(Z.norm(dim=1, keepdim=True))  # in place, as this is a fit's peak of memory
         Z = (Z if self._model.in_span else self._model.frame.vectors(Z)).to(self._dtype)
         return Z.cpu().numpy() if self._home is None else Z.to(self._home)
 

@@ -121,7 +121,7 @@ class ReduNet(Network):
         depth, Z = (L - 1, self._last) if start >= L - 1 else (0, self._first)
         for layer in range(depth, L):
             if layer >= start:
-                yield Z
+                yield Z.clone()
             Z = self._through(layer, Z)
         yield Z
 
