@@ -217,3 +217,12 @@ def test_fingerprint_follows_the_contents_alone():
         {"is_test": data.y == "x"},
     ]
     assert len({fingerprint(replace(data, **change)) for change in changes}) == len(changes)
+
+
+def test_eight_bit_enlargement_is_not_linear():
+    X = np.random.default_rng(0).integers(0, 256, (1200, 3, 3), dtype=np.uint8).reshape(1200, 9)
+    data = Dataset(name="mnist", X=X, y=np.arange(1200) % 2, image_shape=(3, 3))
+    linear, coarse = (paper_split(data, 0, enlarge=how).X_test[:30] for how in (True, "8-bit"))
+    assert linear.shape == coarse.shape == (30, 10000)
+    assert (np.linalg.matrix_rank(linear), np.linalg.matrix_rank(coarse)) == (9, 30)
+    assert (coarse == coarse.round().clip(0, 255)).all()

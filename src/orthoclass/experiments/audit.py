@@ -22,6 +22,7 @@ SPLITS: dict[str, dict[str, Any]] = {
     "70/30": {"grouped": False, "percent": 70},
     "ordered": {"grouped": False, "ordered": True},
     "ordered-70/30": {"grouped": False, "ordered": True, "percent": 70},
+    "8-bit": {"grouped": False, "enlarge": "8-bit"},
 }
 MEASURES = (*FORMS, "geometry", "membership")
 

@@ -92,7 +92,7 @@ def paper_split(
     dtype: DTypeLike = "float64",
     *,
     grouped: bool | None = None,
-    enlarge: bool = True,
+    enlarge: bool | str = True,
     percent: int | None = None,
     ordered: bool = False,
 ) -> Split:
@@ -115,8 +115,9 @@ def paper_split(
         or one run of consecutive frames of each DrivFace driver. False ignores groups, as the
         paper does. None is False for the paper's datasets, and True for other data that have
         groups and no test set of their own.
-    enlarge : bool
+    enlarge : bool or "8-bit"
         False leaves MNIST, Fashion-MNIST and grey CIFAR-10 at their own size, not 100 × 100.
+        "8-bit" enlarges as Pillow does by default: bicubically, then clipped and rounded.
     percent : int or None
         How much of each class trains, rounded down, in place of the paper's sizes.
     ordered : bool
@@ -228,13 +229,18 @@ def _check_sides(data: Dataset, train: Rows, test: Rows) -> None:
         )
 
 
-def _grey_images(X: NDArray[Any], data: Dataset, enlarge: bool) -> NDArray[Any]:
+def _grey_images(X: NDArray[Any], data: Dataset, enlarge: bool | str) -> NDArray[Any]:
     if data.image_shape is None:
         raise ValueError(f"{data.name} must hold images: save X with shape (m, height, width).")
     images = X.reshape(len(X), *data.image_shape)
     if images.ndim == 4:
         images = images @ _LUMA.astype(X.dtype)
-    if enlarge:  # not rounded: a linear map, so the rank stays at most the old number of pixels
+    if enlarge == "8-bit":
+        from PIL import Image
+
+        pictures = map(Image.fromarray, images.round().astype(np.uint8))
+        images = np.array([picture.resize((_SIDE, _SIDE)) for picture in pictures], X.dtype)
+    elif enlarge:  # not rounded: a linear map, so the rank stays at most the old number of pixels
         batch = torch.from_numpy(images)[:, None]
         images = torch.nn.functional.interpolate(batch, (_SIDE, _SIDE), mode="bilinear").numpy()
     return images.reshape(len(X), -1)
