@@ -14,6 +14,7 @@ parts:
       - file: notebooks/determinant_inequality
       - file: notebooks/optimum
       - file: notebooks/multi_redunet
+      - file: notebooks/cost
   - caption: "Part I: Experiments"
     chapters:
       - file: notebooks/steps
