@@ -19,6 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from orthoclass.datasets import DatasetUnavailableError, load_dataset
 from orthoclass.datasets._sources import SOURCES
+from orthoclass.outliers import load_images
 
 pytest.importorskip("pooch")
 Image = pytest.importorskip("PIL.Image")
@@ -248,6 +249,31 @@ def test_cifar(host, name):
     assert_array_equal(data.X.reshape(6, *data.image_shape), PIXELS, strict=True)
     assert "".join(data.class_names[data.y]) == "cabbac"
     assert data.is_test.tolist() == [False] * 5 + [True]
+
+
+def test_svhn(host):
+    file = io.BytesIO()
+    digits = np.array([[10], [1], [9], [10], [5], [2]], np.uint8)
+    scipy.io.savemat(file, {"X": np.stack(list(PIXELS), axis=-1), "y": digits})
+    host.publish("svhn_test", [file.getvalue()], (6, 3072))
+    assert_array_equal(load_images("svhn_test"), PIXELS, strict=True)
+    assert load_dataset("svhn_test").y.tolist() == [0, 1, 9, 0, 5, 2]
+    assert len(host.requests) == 1
+
+
+def test_textures(host):
+    members = {"labels/test1.txt": b"", "images/woven/.directory": b"", "images/woven/._a.jpg": b""}
+    for name, colour in [("woven/woven_0001", "red"), ("banded/banded_0002", "blue")]:
+        picture, file = Image.new("RGB", (192, 64), "white"), io.BytesIO()
+        picture.paste(colour, (56, 0, 136, 64))
+        picture.save(file, "JPEG", quality=100, subsampling=0)
+        members[f"images/{name}.jpg"] = file.getvalue()
+    host.publish("textures", [tarred("dtd", members)], (2, 3072))
+    blue_and_red = np.broadcast_to([[[[0, 0, 255]]], [[[255, 0, 0]]]], (2, 32, 32, 3))
+    assert_allclose(load_images("textures"), blue_and_red, atol=2)
+    data = load_dataset("textures")
+    assert data.class_names[data.y].tolist() == ["banded", "woven"]
+    assert data.sample_names.tolist() == ["banded_0002.jpg", "woven_0001.jpg"]
 
 
 @pytest.mark.parametrize("sends_length", [True, False])

@@ -31,7 +31,8 @@ def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
         Bundled: ``"fashion_mnist_6k"``, ``"mnist_5k"``, ``"khan_srbct"``, ``"iris"``,
         ``"digits"``. Official: ``"reuters21578"``, ``"mnist"``, ``"fashion_mnist"``, ``"swarm"``,
         ``"drivface"``, ``"drivface_crop"``, ``"arcene"``, ``"mice_protein"``, ``"cifar10"``,
-        ``"cifar100"``. Or a file saved with ``numpy.savez(path, X=X, y=y)``.
+        ``"cifar100"``, ``"svhn_test"``, ``"textures"``. Or a file saved with
+        ``numpy.savez(path, X=X, y=y)``.
 
     Returns
     -------
@@ -89,6 +90,11 @@ def locate(name_or_path: str | os.PathLike[str]) -> tuple[str, Path | None]:
     if path.suffix.lower() != ".npz":
         raise ValueError(f"{path} is not an .npz file. Make one with numpy.savez(path, X=X, y=y).")
     return path.name, path
+
+
+def is_name(source: object) -> bool:
+    """Say whether `locate` takes this for the name of a dataset that it knows."""
+    return source in [*SCIKIT_LEARN, *SOURCES, *_names_in(BUNDLED), *_names_in(data_folder())]
 
 
 def data_folder() -> Path:

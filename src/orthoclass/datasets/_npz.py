@@ -31,6 +31,15 @@ def read_npz(path: Path, name: str) -> Dataset:
         raise ValueError(f"Cannot read {path}: {error}") from None
 
 
+def read_samples(path: Path) -> NDArray[Any] | None:
+    """Return X as it was saved, if the file has no labels for it."""
+    try:
+        arrays = _read_arrays(path)
+    except ValueError as error:
+        raise ValueError(f"Cannot read {path}: {error}") from None
+    return None if "y" in arrays else arrays.get("X")
+
+
 def write_npz(path: Path, arrays: Arrays) -> None:
     """Write the whole file or, if anything fails, leave ``path`` as it was."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as scratch:

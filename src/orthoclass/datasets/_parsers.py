@@ -15,6 +15,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from orthoclass.datasets._npz import Arrays
+from orthoclass.datasets._pictures import read_picture
 
 DIGITS = list("0123456789")
 CLOTHES = [
@@ -121,6 +122,28 @@ def cifar(path: Path, *, train: Sequence[str], test: str, names: str, n_labels: 
         arrays[f"X_{part}"] = np.ascontiguousarray(planes.transpose(0, 2, 3, 1))
         arrays[f"y_{part}"] = records[:, n_labels - 1].copy()
     return arrays
+
+
+def svhn(path: Path) -> Arrays:
+    """Read a MATLAB file whose last axis counts the images, and which labels the digit 0 as 10."""
+    content = scipy.io.loadmat(path)
+    X = np.ascontiguousarray(content["X"].transpose(3, 0, 1, 2))
+    return {"X": X, "y": content["y"].ravel() % 10, "class_names": np.array(DIGITS)}
+
+
+def textures(path: Path) -> Arrays:
+    """Read the central square of each ``images/KIND/NAME.jpg``, at 32 × 32."""
+    images = {}
+    with tarfile.open(path, "r|*") as archive:
+        for member in archive:
+            name = PurePosixPath(member.name)
+            wanted = member.isfile() and name.match("images/*/[!.]*.jpg")
+            if wanted and (file := archive.extractfile(member)):
+                images[name.parts[-2:]] = read_picture(io.BytesIO(file.read()), (32, 32, 3))
+    kinds, names = zip(*sorted(images), strict=True)
+    class_names, y = np.unique(kinds, return_inverse=True)
+    X = np.stack([images[key] for key in sorted(images)])
+    return {"X": X, "y": y, "sample_names": np.array(names), "class_names": class_names}
 
 
 def _idx(path: Path) -> NDArray[Any]:

@@ -50,6 +50,14 @@ _CIFAR100 = File(
     "https://www.cs.toronto.edu/~kriz/cifar-100-binary.tar.gz",
     "md5:03b5dce01913d631647c71ecec9e9cb8",
 )
+_SVHN = File(
+    "http://ufldl.stanford.edu/housenumbers/test_32x32.mat",
+    "md5:eb5a983be6a315427106f1b164d9cef3",
+)
+_TEXTURES = File(
+    "https://www.robots.ox.ac.uk/~vgg/data/dtd/download/dtd-r1.0.1.tar.gz",
+    "md5:fff73e5086ae6bdbea199a49dfb8a4c1",
+)
 _parse_cifar10 = partial(
     _parsers.cifar,
     train=[f"data_batch_{i}.bin" for i in range(1, 6)],
@@ -90,4 +98,6 @@ SOURCES = {
     ),
     "cifar10": Source((_CIFAR10,), _parse_cifar10, 60000, 32 * 32 * 3),
     "cifar100": Source((_CIFAR100,), _parse_cifar100, 60000, 32 * 32 * 3),
+    "svhn_test": Source((_SVHN,), _parsers.svhn, 26032, 32 * 32 * 3),
+    "textures": Source((_TEXTURES,), _parsers.textures, 5640, 32 * 32 * 3),
 }
