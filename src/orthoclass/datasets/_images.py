@@ -15,6 +15,7 @@ from orthoclass.datasets._npz import read_samples
 from orthoclass.datasets._pictures import fitted, read_picture
 
 SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+CHANNELS = ((), (1,), (3,))  # what may follow the height and the width in a shape
 
 
 def load_images(
@@ -62,7 +63,7 @@ def load_images(
     >>> load_images("mnist_5k", limit=100).shape
     (100, 32, 32, 3)
     """
-    if not isinstance(shape, tuple | list) or len(shape) < 2 or shape[2:] not in _CHANNELS:
+    if not isinstance(shape, tuple | list) or len(shape) < 2 or tuple(shape[2:]) not in CHANNELS:
         raise ValueError(
             f"shape={shape!r} is not valid. Use (height, width, 3) or (height, width)."
         )
@@ -84,9 +85,6 @@ def load_images(
     for row, i in enumerate(chosen):
         images[row] = _image(items[i], images.shape[1:])
     return images
-
-
-_CHANNELS = ((), (1,), (3,), [], [1], [3])
 
 
 def _files(folder: Path) -> list[Path]:
@@ -113,7 +111,7 @@ def _arrays(source: str | os.PathLike[str]) -> NDArray[np.uint8]:
         X = data.X.reshape(-1, *data.image_shape) if data.image_shape else data.X
         if data.image_shape and data.is_test is not None and data.is_test.any():
             X = X[data.is_test]
-    if X.dtype != np.uint8 or X.ndim < 3 or X.shape[3:] not in _CHANNELS or 0 in X.shape:
+    if X.dtype != np.uint8 or X.ndim < 3 or X.shape[3:] not in CHANNELS or 0 in X.shape:
         raise ValueError(
             f"{name} holds {X.dtype} of shape {X.shape}, but images are uint8 of shape "
             "(n, height, width) or (n, height, width, 3). Save them in that form."
