@@ -51,10 +51,12 @@ def command(notebook: str, parameters: Mapping[str, Any]) -> str:
     return " ".join([f"papermill notebooks/{notebook}.ipynb out.ipynb", *given])
 
 
-def check_destination(path: Any) -> None:
+def check_destination(path: Any, name: str = "csv") -> None:
     """Fail now, and not after a long run, if its results could not be written."""
     if not isinstance(path, str | os.PathLike):
-        raise ValueError(f"csv={path!r} is not valid. Give a file's path, such as results.csv.")
+        raise ValueError(
+            f"{name}={path!r} is not valid. Give a file's path, such as results.{name}."
+        )
     target = Path(path).expanduser()
     if target.is_dir() or not os.access(target.parent, os.W_OK) or not target.parent.is_dir():
         raise ValueError(

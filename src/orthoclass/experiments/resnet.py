@@ -1,0 +1,62 @@
+"""ResNet-9, with a chosen width and size of embedding."""
+
+from torch import Tensor, nn
+
+HEADS = ("relu", "linear", "mlp")
+
+
+class ResNet9(nn.Module):
+    """Eight convolutions in four stages, a head that gives the embedding, and a classifier.
+
+    The stages have 1, 2, 4 and 8 times ``width`` channels; the usual network has a width of 64.
+    Images are (n, height, width, channels), from 0 to 255, and at least 8 × 8.
+    """
+
+    def __init__(
+        self, channels: int, n_classes: int, width: int, n_features: int, head: str
+    ) -> None:
+        super().__init__()
+        w = width
+        self.body = nn.Sequential(
+            _convolution(channels, w),
+            _convolution(w, 2 * w, pool=True),
+            _Residual(2 * w),
+            _convolution(2 * w, 4 * w, pool=True),
+            _convolution(4 * w, 8 * w, pool=True),
+            _Residual(8 * w),
+        )
+        self.head: nn.Module = nn.Linear(8 * w, n_features)
+        if head == "relu":
+            self.head = nn.Sequential(self.head, nn.BatchNorm1d(n_features), nn.ReLU())
+        elif head == "mlp":
+            hidden = nn.Linear(8 * w, 8 * w), nn.BatchNorm1d(8 * w), nn.ReLU()
+            self.head = nn.Sequential(*hidden, self.head)
+        self.classifier = nn.Linear(n_features, n_classes)
+
+    def pooled(self, images: Tensor) -> Tensor:
+        """Return what the head is given: the largest value of each of the last channels."""
+        pixels = images.permute(0, 3, 1, 2).float()  # channels stay last in memory
+        return self.body((pixels - 128) / 64).amax(dim=(2, 3))
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Return the embedding, which is not scaled to unit length."""
+        return self.head(self.pooled(images))
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(*(_convolution(channels, channels) for _ in range(2)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.branch(x)
+
+
+def _convolution(inputs: int, outputs: int, pool: bool = False) -> nn.Module:
+    """Pooling comes first, which leaves a quarter of the values to normalise."""
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
+        nn.MaxPool2d(2) if pool else nn.Identity(),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
