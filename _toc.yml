@@ -22,10 +22,12 @@ parts:
       - file: notebooks/audit
   - caption: "Part II: Class rectification"
     chapters:
+      - file: notebooks/losses
       - file: notebooks/graded_rotation
       - file: notebooks/icr
       - file: notebooks/dcr
       - file: notebooks/dependent_means
+      - file: notebooks/train
   - caption: Reference
     chapters:
       - file: book/datasets

@@ -1,0 +1,614 @@
+# %% [markdown]
+# (ch-losses)=
+# # Losses that ask for orthogonality
+#
+# We would like features in which each class has a coordinate of its own, so that a large third
+# coordinate means *class 3* and nothing else. For that, the class means must be orthogonal. The
+# obvious plan is to say so in the loss, and let a network learn it. How near does that get, and why
+# does it stop short?
+#
+# **Aims.** See the two phases of class rectification. Learn what each term of the losses OPL and
+# CIDER does. Prove three reasons why they leave the means short of orthogonal. Compare them with
+# the rate reduction of Part I.
+#
+# **Prerequisites.** Gradient descent, the cross-entropy and Jensen's inequality. Only the section
+# on MCR² needs {ref}`ch-coding-rate`. **Time.** About 45 minutes.
+
+# %% tags=["hide-input"]
+import numpy as np
+import pandas as pd
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from orthoclass import ICR, Rocchio, compactness, orthogonality
+from orthoclass.datasets import load_dataset
+from orthoclass.experiments import plane_plots as draw
+from orthoclass.experiments import plots
+from orthoclass.experiments.plane_plots import class_means, polar
+from orthoclass.losses import CIDERLoss, MCR2Loss, OPLLoss
+
+data = load_dataset("fashion_mnist_6k")
+pictures = torch.tensor(data.X / 255, dtype=torch.float32).reshape(-1, 1, 28, 28)
+inputs = F.avg_pool2d(pictures, 2).flatten(1)
+inputs -= inputs[~data.is_test].mean(dim=0)
+X, X_held = inputs[~data.is_test], inputs[data.is_test]
+y, y_held = data.y[~data.is_test], data.y[data.is_test]
+
+# %% [markdown]
+# ## The two phases
+#
+# The paper that this part follows {cite:p}`anonymous_rectification` works in two phases. The first
+# trains a network $f_1$, with a loss that gathers each class and pushes the classes apart. Then the
+# network is frozen. The second phase computes a map $f_2$, with no loss and no gradient, that turns
+# the class means to right angles and lays them on the axes.
+#
+# Our $f_1$ is small enough to train in a moment: one hidden layer, on 5,000 Fashion-MNIST images at
+# 14 × 14 pixels. A `penalty` is any function of a batch's features and labels. The digits of such a
+# run differ between machines, so this chapter draws its results, and asserts what it says of them.
+
+
+# %%
+def train(penalty, cross_entropy=True, d=32, X=X, y=y, steps=200):
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Linear(196, 64), nn.ReLU(), nn.Linear(64, d))
+    classifier, labels = nn.Linear(d, 10), torch.tensor(y)
+    optimizer = torch.optim.Adam([*network.parameters(), *classifier.parameters()])
+    for step in range(steps):
+        batch = torch.randint(len(X), (128,))
+        features = network(X[batch])
+        loss = penalty(features, labels[batch])
+        if cross_entropy:
+            loss = loss + F.cross_entropy(classifier(features), labels[batch])
+        optimizer.param_groups[0]["lr"] = 0.01 * (1 - step / steps)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    return lambda X: F.normalize(network(X).double()).detach().numpy()
+
+
+three = np.isin(y, [0, 2, 3])
+f1 = train(OPLLoss(), d=3, X=X[three], y=y[three], steps=100)
+first = f1(X[three])
+second = ICR(n_iter=20).fit_transform(first, y[three])
+assert orthogonality(first, y[three]) > 0.02
+assert orthogonality(second, y[three]) < 1e-4
+
+# %% tags=["hide-input"]
+# Turn the first picture rigidly, so that we see both from the same side.
+U, _, Vt = np.linalg.svd(class_means(first, y[three]).T)
+fig, axes = plots.subplots(1, 2, figsize=(6.4, 3.6), subplot_kw={"projection": "3d"})
+titles = ["Phase 1: a trained network", "Phase 2: rectified"]
+for ax, Z, title in zip(axes, [first @ U @ Vt, second], titles, strict=True):
+    draw.sphere(ax, title)
+    for j, mean in zip(np.unique(y[three]), class_means(Z, y[three]), strict=True):
+        dots = Z[y[three] == j][:150]
+        ax.scatter(*dots.T, s=7, linewidths=0, label=data.class_names[j], **plots.class_style(j))
+        ax.plot(*np.outer([0, 1.2], mean / np.linalg.norm(mean)).T, color=plots.INK, zorder=9)
+fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3, markerscale=2)
+plots.show(
+    fig,
+    caption="Three classes in $d = 3$ dimensions, on the unit sphere. Training gathers each class, "
+    "but the directions of the means (black) are not at right angles, so no rigid turn puts them "
+    "all on the axes (grey). Rectification does.",
+    alt="Two octants of a sphere with three classes each. On the left the lines to their means "
+    "miss the axes; on the right they lie along them.",
+)
+
+# %% [markdown]
+# The next chapters build $f_2$; the cell used ICR, the method of {ref}`ch-icr`.
+# This one is about $f_1$, and about why $f_2$ is needed.
+#
+# ## OPL: cosines of pairs
+#
+# Let $z_i$ be the features of sample $i$, scaled to unit length, and $y_i$ its class, one of $k$.
+# Both of the paper's losses have a *compactness* term $C$ and a *dispersion* term $D$. The
+# orthogonal projection loss {cite:p}`ranasinghe2021opl` is $C + \gamma D$, with
+#
+# $$
+# C = 1 - \operatorname*{mean}_{y_i = y_l,\ i \ne l} \langle z_i, z_l\rangle,
+# \qquad
+# D = \operatorname*{mean}_{y_i \ne y_l}\, \lvert\langle z_i, z_l\rangle\rvert .
+# $$ (eq-opl)
+#
+# Its authors take $\gamma = 1/2$, and add $\lambda$ times this loss to the cross-entropy, with
+# $\lambda = 1$. From scratch, and from the package:
+
+
+# %%
+def opl_terms(features, labels):
+    Z = F.normalize(features)
+    cos, same = Z @ Z.T, labels[:, None] == labels
+    return 1 - cos[same & ~torch.eye(len(Z), dtype=bool)].mean(), cos[~same].abs().mean()
+
+
+some, their_labels = X[::50].double(), torch.tensor(y[::50])
+C, D = opl_terms(some, their_labels)
+assert abs(OPLLoss(gamma=0.5)(some, their_labels) - (C + 0.5 * D)) < 1e-12
+
+# %% [markdown]
+# The package's version also survives half precision, and a batch that has no pair of one kind.
+# To see what each term does, train on it alone, on all ten classes.
+
+# %%
+networks = {
+    "cross-entropy": train(lambda features, labels: 0),
+    "OPL's C alone": train(OPLLoss(gamma=0), cross_entropy=False, steps=100),
+    "OPL's D alone": train(lambda *batch: opl_terms(*batch)[1], cross_entropy=False, steps=100),
+    "cross-entropy + OPL": train(OPLLoss()),
+}
+Z = {name: f(X) for name, f in networks.items()}
+assert orthogonality(Z["OPL's C alone"], y) > 0.95
+assert compactness(Z["OPL's D alone"], y) < compactness(Z["cross-entropy"], y) - 0.1
+assert compactness(Z["cross-entropy + OPL"], y) > compactness(Z["cross-entropy"], y)
+assert orthogonality(Z["cross-entropy + OPL"], y) < orthogonality(Z["cross-entropy"], y)
+
+
+# %% tags=["hide-input"]
+def cosine_maps(names, caption, alt):
+    rows = np.concatenate([np.flatnonzero(y == j)[:8] for j in range(10)])
+    size = (6.4, 0.2 + 1.35 * len(names))
+    fig, axes = plots.subplots(len(names) // 2, 2, figsize=size, sharex=True, sharey=True)
+    for ax, name in zip(axes.flat, names, strict=True):
+        cos = Z[name][rows] @ Z[name][rows].T
+        picture = ax.imshow(cos, cmap="RdBu_r", vmin=-1, vmax=1, extent=(-0.5, 9.5, 9.5, -0.5))
+        ax.set(title=name, xlabel="class", ylabel="class", xticks=range(10), yticks=range(10))
+        ax.label_outer()
+    fig.colorbar(picture, ax=axes, label="cosine", shrink=0.7, ticks=[-1, 0, 1])
+    plots.show(fig, caption=caption, alt=alt)
+
+
+cosine_maps(
+    list(networks),
+    caption="Cosines between 80 training images, eight of each class. The goal is red blocks on "
+    "the diagonal, and white elsewhere. $C$ alone sends every image to one point. $D$ alone "
+    "whitens the ground, but lets classes break up. Both together, with the cross-entropy, keep "
+    "the blocks whole. Classes that look alike still overlap: 0, 2, 4 and 6 are tops, and 5, 7 and "
+    "9 are shoes.",
+    alt="Four heat maps: a red and blue patchwork, a solid red square, broken diagonal blocks on "
+    "white, and solid red blocks on and off the diagonal.",
+)
+
+# %% [markdown]
+# ## CIDER: cosines with prototypes
+#
+# CIDER {cite:p}`ming2023cider` keeps a unit vector $v_j$ for each class, its *prototype*, which
+# follows the class's mean as a moving average. With a temperature $\tau > 0$, the loss is $wC + D$:
+#
+# $$
+# \begin{aligned}
+# C &= \operatorname*{mean}_i\, \log\Bigl(1 + \sum_{j \ne y_i}
+#      e^{\langle z_i,\, v_j - v_{y_i}\rangle/\tau}\Bigr), \\
+# D &= \operatorname*{mean}_j\, \log \operatorname*{mean}_{l \ne j}\,
+#      e^{\langle v_j, v_l\rangle/\tau} .
+# \end{aligned}
+# $$ (eq-cider)
+#
+# This $C$ is the cross-entropy of a classifier whose scores are $\langle z, v_j\rangle/\tau$, so
+# CIDER's authors need no other. They take $\tau = 0.1$. The paper's equation 2 has $\tau = w = 1$,
+# and keeps the usual cross-entropy as well. $D$ is a soft maximum of each prototype's cosines with
+# the others.
+
+
+# %%
+def cider_c(features, labels):
+    Z = F.normalize(features)
+    V = F.normalize(F.one_hot(labels, 10).T.to(Z.dtype) @ Z.detach())
+    return F.cross_entropy(Z @ V.T / 0.1, labels)
+
+
+networks |= {
+    "CIDER's C alone": train(cider_c, cross_entropy=False),
+    "CIDER": train(CIDERLoss(10, 32), cross_entropy=False),
+}
+Z = {name: f(X) for name, f in networks.items()}
+
+
+def mean_cosine(Z):
+    """The mean cosine between class means, with its sign."""
+    V = F.normalize(torch.tensor(class_means(Z, y)))
+    return ((V @ V.T).sum().item() - 10) / 90
+
+
+assert mean_cosine(Z["CIDER"]) < min(-0.09, mean_cosine(Z["CIDER's C alone"]))
+
+# %% tags=["hide-input"]
+cosine_maps(
+    ["CIDER's C alone", "CIDER"],
+    caption="Unlike OPL's, CIDER's $C$ separates the classes by itself, though similar classes "
+    "stay close (red patches). Adding $D$ thins out those patches, and pushes the average pair of "
+    "means past a right angle.",
+    alt="Two heat maps with red diagonal blocks on a mottled ground, which is bluer in the second.",
+)
+
+# %% [markdown]
+# ## Why the means stay short of orthogonal
+#
+# One might blame the small network, or the short training. But there are three reasons in the
+# losses themselves. The first two hold even if the network can put every $z_i$ wherever it likes.
+#
+# ### The paper's OPL lets cosines cancel
+#
+# Equation {eq}`eq-opl` is the form in the CIFAR code of OPL's authors. The paper's equation 1 takes
+# the absolute value after the mean:
+#
+# $$
+# D' = \Bigl\lvert \operatorname*{mean}_{y_i \ne y_l}\, \langle z_i, z_l\rangle \Bigr\rvert .
+# $$
+#
+# :::{prf:proposition} The zeros of OPL
+# :label: prop-opl-zeros
+#
+# Let class $j$ have $n_j \ge 2$ samples, and let $\gamma > 0$.
+#
+# 1. $C + \gamma D = 0$ exactly when each class is a single point $v_j$, and these are orthogonal.
+# 2. $C + \gamma D' = 0$ exactly when each class is a single point $v_j$, and
+#    $\sum_{j \ne l} n_j n_l \langle v_j, v_l\rangle = 0$.
+# :::
+#
+# :::{prf:proof}
+# No term is negative, so the loss is zero exactly when both terms are. Two unit vectors have an
+# inner product of at most 1, and of 1 only if they are equal. So $C = 0$ says that each class is
+# one point. Then the classes $j$ and $l$ give $n_j n_l$ pairs, each with the cosine
+# $\langle v_j, v_l\rangle$. $D = 0$ says that all of these vanish, and $D' = 0$ that their sum
+# does. $\square$
+# :::
+#
+# So the paper's form asks for one equation, where orthogonality needs $k(k-1)/2$. Three classes in
+# the plane cannot be orthogonal, yet at 0°, 90° and −45° they satisfy it perfectly.
+
+# %%
+points, labels = torch.tensor(polar([0, 90, -45])).repeat(2, 1), torch.arange(6) % 3
+print(f"mean |cos| of the means: {orthogonality(points, labels):.3f}")
+print(f"the paper's OPL:         {OPLLoss(1, dispersion='abs_mean')(points, labels).abs():.3f}")
+print(f"the authors' OPL:        {OPLLoss()(points, labels):.3f}")
+
+# %% [markdown]
+# If the features come out of a ReLU, no cosine is negative, and $D' = D$. But then two means are
+# orthogonal only if no feature is ever positive in both classes, which is a great deal to ask.
+#
+# ### CIDER aims at a simplex
+#
+# A *regular simplex* is $k$ unit vectors of which every pair has the cosine $-1/(k-1)$. They add up
+# to zero, and need $k - 1$ dimensions.
+#
+# :::{prf:theorem} CIDER is least at a simplex
+# :label: thm-cider-simplex
+#
+# Let $d \ge k - 1 \ge 1$ and $w > 0$, and let the classes have equal sizes. Over all unit vectors
+# $z_i$ and $v_j$, the loss $wC + D$ of {eq}`eq-cider` is least exactly when the $v_j$ are a regular
+# simplex and $z_i = v_{y_i}$ for every $i$. This holds at any temperature.
+# :::
+#
+# :::{prf:proof}
+# Write $\bar v$ for the mean of the $v_j$. We bound each term from below.
+#
+# *Dispersion.* The logarithm of a mean is at least the mean of the logarithms, so
+#
+# $$
+# \tau D \ge \operatorname*{mean}_{j \ne l}\, \langle v_j, v_l\rangle
+# = \frac{k^2 \lVert\bar v\rVert^2 - k}{k(k-1)} \ge -\frac{1}{k-1} .
+# $$
+#
+# Equality needs $\bar v = 0$, and for each $j$ that $\langle v_j, v_l\rangle$ be the same for all
+# $l \ne j$. Those $k - 1$ cosines then add up to $\langle v_j, k\bar v - v_j\rangle = -1$. So it
+# holds exactly for a regular simplex.
+#
+# *Compactness.* The mean of $v_j - v_{y_i}$ over $j \ne y_i$ is $-\frac{k}{k-1}(v_{y_i} - \bar v)$.
+# Put $a_i = \langle z_i, v_{y_i} - \bar v\rangle$ and
+#
+# $$
+# h(a) = \log\bigl(1 + (k-1)\,e^{-ka/((k-1)\tau)}\bigr).
+# $$
+#
+# The exponential is convex, so the term of sample $i$ is at least $h(a_i)$. The function $h$ is
+# convex too, so $C \ge h(\operatorname{mean}_i a_i)$. By the Cauchy–Schwarz inequality, twice, and
+# because the classes have equal sizes,
+#
+# $$
+# \begin{aligned}
+# \operatorname*{mean}_i a_i &\le \operatorname*{mean}_j \lVert v_j - \bar v\rVert
+# \le \Bigl(\operatorname*{mean}_j \lVert v_j - \bar v\rVert^2\Bigr)^{1/2} \\
+# &= \bigl(1 - \lVert\bar v\rVert^2\bigr)^{1/2} \le 1 .
+# \end{aligned}
+# $$
+#
+# As $h$ is strictly decreasing, $C \ge h(1)$. For a regular simplex $\bar v = 0$, so equality needs
+# $\langle z_i, v_{y_i}\rangle = 1$ for every $i$, and then it holds. Both bounds are thus attained
+# together, and only as stated. $\square$
+# :::
+#
+# To check it, we drop the network and move twenty free points. OPL is the control.
+
+# %%
+labels, ends = torch.arange(20) % 10, {}
+for name, loss in {"CIDER": CIDERLoss(10, 16, temperature=1, momentum=0), "OPL": OPLLoss()}.items():
+    points = torch.tensor(np.random.default_rng(0).normal(size=(20, 16)) / 4, requires_grad=True)
+    optimizer = torch.optim.Adam([points])
+    for rate in np.geomspace(0.1, 1e-3, 200):
+        optimizer.param_groups[0]["lr"] = rate
+        optimizer.zero_grad()
+        loss(points, labels).backward()
+        optimizer.step()
+    V = F.normalize(points.detach())[:10]
+    ends[name] = (V @ V.T)[~torch.eye(10, dtype=bool)]
+
+assert (ends["CIDER"] + 1 / 9).abs().max() < 0.005
+assert ends["OPL"].abs().max() < 0.005
+print("To within 0.005, every cosine is −1/9 under CIDER, and 0 under OPL.")
+
+# %% [markdown]
+# So on ten classes a *perfect* CIDER network has a mean |cos| of $1/9$. The paper's Table 8 reports
+# 0.1111 on CIFAR-10. The simplex also hinders the second phase, as {ref}`ch-dependent-means` shows.
+#
+# ### A penalty loses its grip near a right angle
+#
+# The authors' OPL has the right zeros. But a real network cannot shrink a class to a point, and it
+# has other things to minimise. For classes with some width, the pull of $D$ fades to nothing just
+# as the means become orthogonal, so any other pull wins.
+#
+# Take two classes in the plane, each a mirror image of itself in its mean, and turn one of them
+# rigidly. Let $\theta$ be the angle by which the means fall short of 90°. Let $F(\theta)$ be the
+# rest of the loss: the cross-entropy, the weight decay, and whatever it costs the network to tell
+# similar images apart.
+#
+# :::{prf:theorem} No weight is large enough
+# :label: thm-penalty-short
+#
+# Suppose that at $\theta = 0$ no sample of one class is exactly orthogonal to a sample of the
+# other, and that $F$ is differentiable there, with $F'(0) \ne 0$. Then $\theta = 0$ is not a local
+# minimum of $F + \lambda(C + \gamma D)$, whatever $\lambda$ and $\gamma$ are.
+# :::
+#
+# :::{prf:proof}
+# A rigid turn does not change $C$. A pair of samples from the two classes is at an angle of
+# $\pi/2 - \theta + \xi$, where $\xi$ does not depend on $\theta$, and adds
+# $\lvert\sin(\theta - \xi)\rvert$ to the sum in $D$. Mirror each of the two in its class's mean.
+# That gives a pair of samples with $-\xi$ in place of $\xi$, so $D(-\theta) = D(\theta)$.
+#
+# By the supposition no $\sin\xi$ is zero, so each of the finitely many terms is differentiable at
+# $\theta = 0$. A differentiable even function has the slope 0 there. The slope of the whole loss is
+# therefore $F'(0)$, which is not zero. $\square$
+# :::
+#
+# The width matters. For two single points $D = \lvert\sin\theta\rvert$, which has a corner, and the
+# corner holds the minimum at $\theta = 0$ once $\lambda\gamma > \lvert F'(0)\rvert$. Here are both
+# cases, with $F = -0.2\,\theta$ and $\lambda = 1$.
+
+# %%
+thetas, curves = np.arange(-30, 30.1, 0.5), {}
+labels = torch.arange(80) // 40
+for beta in (0, 15, 45):
+    fan = np.linspace(-beta, beta, 40) * (1 - 1e-3)
+    turned = [polar(np.append(0 * fan, 90 - theta + fan)) for theta in thetas]
+    curves[beta] = np.array([OPLLoss()(torch.tensor(points), labels) for points in turned])
+    curves[beta] += -0.2 * np.radians(thetas) - curves[beta][thetas == 0]
+best = {beta: thetas[curve.argmin()] for beta, curve in curves.items()}
+assert best[0] == 0 < best[15] < best[45]
+
+# %% tags=["hide-input"]
+fig, ax = plots.subplots(figsize=(6.4, 3.2))
+for (beta, curve), line in zip(curves.items(), ["-", "--", ":"], strict=True):
+    ax.plot(thetas, curve, line, color=plots.INK, label=f"±{beta}°" if beta else "a point")
+    ax.plot(best[beta], curve.min(), "o", color=plots.INK)
+ax.axvline(0, color="#cccccc", linewidth=0.8, zorder=0)
+ax.set(xlabel=r"$\theta$, short of a right angle (degrees)", ylabel="change in the loss")
+ax.set(ylim=(-0.06, 0.2))
+ax.legend(title="class 2", loc="lower left")
+plots.show(
+    fig,
+    caption="The whole loss as class 2 turns; class 1 is a point. If class 2 is a point too, a "
+    "corner holds the minimum (dot) at a right angle. Any width rounds the corner off, and the "
+    "wider the class, the further the minimum slides.",
+    alt="A V-shaped curve with its tip at zero, and two rounded curves whose lowest points lie "
+    "further and further to the right.",
+)
+
+# %% [markdown]
+# This is a model of two classes, and says nothing about which of the three reasons weighs most in a
+# given network. But it shows what a penalty can offer: a smaller error for a larger weight, and not
+# zero.
+#
+# ## A third loss: rate reduction
+#
+# Part I has its own way to ask for orthogonality. `MCR2Loss` is $-\Delta R$, minus the rate
+# reduction of {prf:ref}`def-rate-reduction` {cite:p}`yu2020mcr2`. It too has two terms: $R^c$
+# compresses each class, and $-R$ spreads the whole. Under the bounds on rank in
+# {prf:ref}`thm-class-orthogonal`, its optimum puts the classes in orthogonal *subspaces*, so every
+# cosine between two classes is zero, as OPL wants. ReduNet climbs $\Delta R$ with layers that it
+# computes. Here we train the same small network on it.
+
+# %%
+networks["MCR²"] = train(MCR2Loss(eps2=0.5), cross_entropy=False)
+Z["MCR²"] = networks["MCR²"](X)
+assert compactness(Z["MCR²"], y) < compactness(Z["cross-entropy + OPL"], y) - 0.1
+assert orthogonality(Z["MCR²"], y) < orthogonality(Z["cross-entropy + OPL"], y) / 2
+
+signs = torch.tensor(np.random.default_rng(0).choice([-1.0, 1.0], size=(len(some), 1)))
+assert abs(MCR2Loss()(signs * some, their_labels) - MCR2Loss()(some, their_labels)) < 1e-10
+assert abs(OPLLoss()(signs * some, their_labels) - OPLLoss()(some, their_labels)) > 0.1
+
+# %% tags=["hide-input"]
+cosine_maps(
+    ["cross-entropy + OPL", "MCR²"],
+    caption="MCR² clears the ground between the classes better than OPL does. But OPL fills each "
+    "diagonal block, while MCR² leaves it mottled: a class spreads over several directions.",
+    alt="Two heat maps: one with solid red blocks on and off the diagonal, and a nearly white one "
+    "with speckled diagonal blocks.",
+)
+
+# %% [markdown]
+# The difference is inside a class. $\Delta R$ depends on a sample only through $z_i z_i^\top$, so
+# it cannot tell $z_i$ from $-z_i$, as the cell checked. It asks for a subspace, in which the class
+# mean may be anywhere, even at zero. Part I therefore classifies by the nearest subspace. Part II
+# wants one direction for each class, and classifies by the nearest mean, with `Rocchio`.
+#
+# ## What the second phase adds
+#
+# Finally we rectify each embedding, with the method of {ref}`ch-icr`, and try it on 1,000 held-out
+# images. These classes are much wider than the paper's, so we take twenty rounds and not its five.
+
+# %%
+results = {}
+for name in ["cross-entropy", "cross-entropy + OPL", "CIDER", "MCR²"]:
+    before = Z[name], networks[name](X_held)
+    icr = ICR(n_iter=20).fit(before[0], y)
+    for phase, (A, B) in {1: before, 2: map(icr.transform, before)}.items():
+        accuracy = Rocchio().fit(A, y).score(B, y_held)
+        results[name, phase] = orthogonality(A, y), orthogonality(B, y_held), accuracy
+results = pd.DataFrame(results, index=["training", "held out", "accuracy"]).T
+one, two = results.xs(1, level=1), results.xs(2, level=1)
+
+assert (one["training"] > 0.03).all()
+assert (two["training"] < one["training"] / 1000).all()
+assert (two["held out"] > 0.005).all()
+cost = one["accuracy"] - two["accuracy"]
+assert abs(cost[["cross-entropy + OPL", "MCR²"]]).max() < 0.03
+assert cost.max() < 0.1
+
+# %% tags=["hide-input"]
+fig, (left, right) = plots.subplots(1, 2, figsize=(6.4, 3.0), sharey=True, width_ratios=[3, 2])
+names = [name.replace(" + ", "\n+ ") for name in one.index]
+left.plot(one["training"], names, "o", color=plots.INK, fillstyle="none", label="phase 1")
+left.plot(two["training"], names, "o", color=plots.INK, label="phase 2")
+left.plot(two["held out"], names, "x", color=plots.INK, label="phase 2, held out")
+left.set(xscale="log", xlabel="mean |cos| of class means", ylim=(3.5, -0.5))
+right.plot(100 * one["accuracy"], names, "o", color=plots.INK, fillstyle="none")
+right.plot(100 * two["accuracy"], names, "x", color=plots.INK)
+right.set(xlabel="held-out accuracy (%)", xlim=(70, 85))
+for ax in (left, right):
+    ax.grid(axis="y")
+fig.legend(loc="outside upper center", ncols=3)
+plots.show(
+    fig,
+    caption="No loss brings the training means near to orthogonal. Rectification gains three "
+    "digits or more. The held-out means gain much less: they are other vectors than those that "
+    "were rectified. After OPL or MCR² the accuracy hardly changes. After the other two losses, "
+    "rectification can cost several points.",
+    alt="A dot plot for four losses. On a logarithmic axis the filled dots lie far to the left of "
+    "the open ones, with crosses between. Beside it, the accuracies before and after.",
+)
+
+# %% [markdown]
+# {ref}`ch-train` trains a convolutional network with the same losses, at any size.
+#
+# ## What to remember
+#
+# - The first phase learns compact classes. The second makes their means orthogonal.
+# - OPL needs both its terms. Compactness alone collapses everything to a point, and dispersion
+#   alone lets classes break up.
+# - The paper's form of OPL lets cosines cancel, and CIDER aims at a simplex.
+# - The authors' OPL is least at orthogonal classes, but for classes of some width its pull fades
+#   at a right angle.
+# - MCR² gives a class a subspace, where OPL and CIDER give it a direction.
+#
+# ## Exercises
+#
+# :::{exercise} How far short?
+# :label: ex-losses-residual
+#
+# In the setting of {prf:ref}`thm-penalty-short`, let class 1 be a point, and spread class 2 evenly
+# over the angles within $\beta \le \pi/4$ of its mean. Show that for
+# $\lvert\theta\rvert \le \beta$,
+#
+# $$
+# D(\theta) = \frac{1 - \cos\beta\cos\theta}{\beta}.
+# $$
+#
+# With $F = -g\theta$ for a small $g > 0$, where is the loss least on that interval? What does one
+# more digit of orthogonality cost?
+# :::
+#
+# :::{solution-start} ex-losses-residual
+# :class: dropdown
+# :::
+#
+# $D$ is the mean of $\lvert\sin(\theta - \xi)\rvert$ over $\xi \in [-\beta, \beta]$. Split the
+# integral at $\xi = \theta$. The two parts are $1 - \cos(\beta + \theta)$ and
+# $1 - \cos(\beta - \theta)$, which add up to $2 - 2\cos\beta\cos\theta$. Divide by $2\beta$.
+#
+# The loss is convex on the interval, with the slope $-g + \lambda\gamma\cos\beta\sin\theta/\beta$.
+# The cosine between the means is $\sin\theta$, so at the minimum it is
+#
+# $$
+# \sin\theta = \frac{g\,\beta}{\lambda\gamma\cos\beta},
+# $$
+#
+# provided that this is at most $\sin\beta$. Each digit costs ten times the weight, or a tenth of
+# the width. The formula agrees with the curves that we drew.
+
+# %%
+for beta in (15, 45):
+    b = np.radians(beta)
+    predicted = np.degrees(np.arcsin(0.2 * b / (0.5 * np.cos(b))))
+    assert abs(predicted - best[beta]) < 1.5
+    print(f"±{beta}°: {predicted:.1f}° by the formula, {best[beta]:.1f}° for the 40 samples")
+
+# %% [markdown]
+# :::{solution-end}
+# :::
+#
+# :::{exercise} The paper's OPL without pairs
+# :label: ex-losses-sums
+#
+# OPL looks at $n^2$ pairs. Compute the paper's form, $C + D'$, from the $k$ class sums
+# $s_j = \sum_{y_i = j} z_i$ alone, and check it against the package. Why does the same trick fail
+# for $D$?
+# :::
+#
+# :::{solution-start} ex-losses-sums
+# :class: dropdown
+# :::
+#
+# An inner product is linear in each argument. So the cosines within class $j$ add up to
+# $\lVert s_j\rVert^2$, of which $n_j$ comes from pairing each sample with itself. All $n^2$ cosines
+# add up to $\lVert\sum_j s_j\rVert^2$. The absolute value in $D$ is not linear, and cannot be moved
+# outside the sum.
+
+# %%
+units, n_j = F.normalize(some).numpy(), np.bincount(their_labels)
+sums = n_j[:, None] * class_means(units, their_labels.numpy())
+within, everything, n = (sums**2).sum(), (sums.sum(axis=0) ** 2).sum(), n_j.sum()
+mine = 1 - (within - n) / (n_j @ (n_j - 1)) + abs(everything - within) / (n_j @ (n - n_j))
+assert abs(mine - OPLLoss(1, dispersion="abs_mean")(some, their_labels).item()) < 1e-12
+print("They agree.")
+
+# %% [markdown]
+# :::{solution-end}
+# :::
+#
+# :::{exercise} Turn up the weight
+# :label: ex-losses-weight
+#
+# Train with the cross-entropy and OPL at $\gamma = 0.5$, 5 and 50. Predict what happens to the
+# mean |cos| of the class means, and to the compactness. Does a hundred times the weight buy the two
+# digits that the first exercise suggests?
+# :::
+#
+# :::{solution-start} ex-losses-weight
+# :class: dropdown
+# :::
+#
+# It does not. The formula holds the width fixed, and the network does not: as $D$ takes over, the
+# classes widen, as they did under $D$ alone.
+
+# %%
+sweep = {0.5: Z["cross-entropy + OPL"]} | {gamma: train(OPLLoss(gamma))(X) for gamma in (5, 50)}
+cosines, compact = ([f(A, y) for A in sweep.values()] for f in (orthogonality, compactness))
+assert cosines[0] / 10 < min(cosines) < cosines[0]
+assert compact[0] > compact[1] > compact[2]
+
+# %% tags=["hide-input"]
+fig, axes = plots.subplots(1, 2, figsize=(6.4, 2.5))
+for ax, values, label in zip(axes, [cosines, compact], ["mean |cos|", "compactness"], strict=True):
+    ax.plot(list(sweep), values, "o-", color=plots.INK)
+    ax.set(xscale="log", xlabel=r"$\gamma$", ylabel=label, ylim=(0, 1.1 * max(values)))
+plots.show(
+    fig,
+    caption="A hundred times the weight gains less than one digit, and costs compactness.",
+    alt="Two curves over three weights. The first stays well above zero, and the second falls.",
+)
+
+# %% [markdown]
+# :::{solution-end}
+# :::

@@ -1,0 +1,193 @@
+# %% [markdown]
+# (ch-train)=
+# # Training an embedding
+#
+# Class rectification {cite:p}`anonymous_rectification` starts from the features of a trained
+# network. This notebook makes them: it trains a ResNet-9 on images with one of the losses of
+# {ref}`ch-losses`, and saves the features of every image. As it stands it trains a very narrow
+# network for a few seconds, on the bundled Fashion-MNIST.
+#
+# **Aims.** To train an embedding of your own images, or of the paper's, and to know which parts of
+# the recipe are the paper's and which are ours.
+#
+# **Prerequisites.** {ref}`ch-losses`. **Time.** Ten minutes to read.
+#
+# ## Parameters
+#
+# The paper trains the full network on CIFAR-100 for 120 epochs, with $d = 1024$. On a GPU that is:
+#
+# ```bash
+# papermill notebooks/train.ipynb out.ipynb -p dataset cifar100 -p loss opl -p form paper \
+#   -p width 64 -p n_features 1024 -p epochs 120 -p learning_rate 0.002 -p device cuda \
+#   -p outliers svhn_test,textures -p checkpoint opl.pt -p npz opl.npz -p csv opl.csv
+# ```
+#
+# **We have not run that command, nor any training on a GPU.** Use `-p loss cider` for the paper's
+# other loss. {doc}`../book/datasets` lists the datasets and the sources of outliers.
+
+# %% tags=["parameters"]
+dataset = "fashion_mnist_6k"  # the name or the .npz file of uint8 images
+loss = "opl"  # or "cider", "mcr2", or "none" for the cross-entropy alone
+form = "authors"  # the loss as in its authors' code, or as in the "paper"
+lam = 1.0  # the weight λ of that loss
+width = 8  # the channels of the first convolution; the full network has 64
+n_features = 64  # the size d of the embedding
+head = "auto"  # "relu", "linear" or "mlp"; "auto" follows the loss
+epochs = 2
+batch_size = 128
+learning_rate = 0.01  # at its peak
+weight_decay = 0.05
+shift = 0.125  # the largest random shift, as a share of the image's side
+flip = True  # mirror half of the images; use False for digits and text
+precision = "auto"  # "float32", "bfloat16" or "float16"; "auto" is mixed on CUDA only
+seed = 0
+device = "cpu"  # or "cuda", "auto" or "mps"
+outliers = ""  # names, files or folders of more images to embed, with commas
+layer = "embedding"  # the features to measure and save; or "pooled", the head's input
+checkpoint = ""  # a file that keeps the run after each epoch, so that a stopped run resumes
+npz = ""  # a file to write the features to
+csv = ""  # a file to write one row for each epoch to
+
+# %% tags=["hide-input"]
+from dataclasses import asdict, fields
+
+import pandas as pd
+from sklearn.preprocessing import normalize
+
+from orthoclass.datasets import load_dataset
+from orthoclass.experiments import parameters, plots, stored, training_data
+from orthoclass.experiments.plane_plots import class_means
+from orthoclass.experiments.recipe import Recipe
+from orthoclass.experiments.training import embed, train
+
+settings = [field.name for field in fields(Recipe)]
+given = parameters.collect(
+    globals(), f"dataset {' '.join(settings)} device outliers layer checkpoint npz csv"
+)
+recipe = Recipe(**{name: given[name] for name in settings})
+sources = parameters.items("outliers", outliers) if outliers else []
+training_data.check_layer(layer)
+training_data.check_outputs([dataset, *sources], checkpoint=checkpoint, npz=npz, csv=csv)
+
+# %% [markdown]
+# ## The recipe
+#
+# The paper names its network, its losses, the number of epochs and $d$. Everything else is our
+# choice, and none of it was tuned on a test set.
+#
+# | `loss` | `form="paper"` | `form="authors"` | `head="auto"` |
+# |---|---|---|---|
+# | `opl` | cross-entropy and its equation 1 | cross-entropy and `OPLLoss()` | `relu` |
+# | `cider` | cross-entropy and its equation 2 | `CIDERLoss` alone, as its authors set it | `mlp` |
+# | `mcr2` | `MCR2Loss(0.5)` alone | the same | `mlp` |
+#
+# - **The network** has eight convolutions, and keeps the largest value of each last channel. The
+#   head maps these to $d$ features: `linear` is one layer, `relu` adds batch normalisation and a
+#   ReLU, and `mlp` has a hidden layer and a linear output. A linear classifier reads the features.
+#   Where the loss has no cross-entropy, the classifier learns without changing them.
+# - **CIDER.** The paper's form keeps moving averages in place of the class means. The authors'
+#   form takes their CIFAR-10 settings for up to ten classes, and their CIFAR-100 settings for more.
+#   They also train on two strongly augmented views of each image, which we do not.
+# - **The optimiser** is AdamW. Its rate rises linearly over the first fifth of the run, and then
+#   falls linearly to zero.
+# - **Augmentation** shifts and mirrors each image, on the device.
+# - **Mixed precision** on CUDA is bfloat16, or float16 with a gradient scaler on older cards. On a
+#   CPU that has bfloat16 instructions, try `-p precision bfloat16`. The losses and the saved
+#   features are computed in float32 or better.
+#
+# ## The run
+#
+# A dataset with no test set of its own holds out every fifth image of each class. The test images
+# are not looked at until training is over.
+
+# %%
+data = load_dataset(dataset)
+images = training_data.image_split(data)
+strangers = training_data.outlier_sets(sources, images.X.shape[1:])
+
+network, history = train(images.X, images.y, recipe, device=device, checkpoint=checkpoint)
+features = images._replace(
+    X=embed(network, images.X, layer), X_held=embed(network, images.X_held, layer)
+)
+
+# %% tags=["hide-input"]
+if npz:
+    others = {s.name: embed(network, s.X.reshape(-1, *s.image_shape), layer) for s in strangers}
+    training_data.write_embeddings(npz, features, others, data)
+final = training_data.measures(features)
+if csv:
+    rows = history.join(pd.DataFrame(final, index=history.index[-1:]))
+    rows = rows.assign(dataset=data.name, **asdict(recipe), layer=layer, device=device)
+    command = stored.command("train", given | {"outliers": ",".join(sources)})
+    stored.write_run(csv, rows, command, [data, *strangers])
+
+if (data.name, recipe, layer) == ("fashion_mnist_6k", Recipe(), "embedding"):
+    # Training magnifies rounding, so this run's digits differ from one machine to another.
+    assert final["test_accuracy"] > 0.65
+    assert final["train_orthogonality"] > 0.05
+    plots.say(
+        "The nearest class mean is right for over 65% of the test images. The training means are "
+        "far from orthogonal: their mean |cos| is above 0.05. With other settings, this cell shows "
+        "the numbers."
+    )
+else:
+    plots.show_table(pd.Series(final).to_frame("after training").round(4))
+
+# %% tags=["hide-input"]
+fig, (left, right) = plots.subplots(1, 2, figsize=(6.4, 3.0))
+for term, line in [("cross_entropy", "o-"), ("penalty", "s--")]:
+    left.plot(
+        "epoch", term, line, data=history, color=plots.INK, ms=3, label=term.replace("_", "-")
+    )
+left.set(xlabel="epoch", ylabel="mean over the epoch")
+left.locator_params(axis="x", integer=True)
+left.legend()
+V = normalize(class_means(normalize(features.X), features.y))
+picture = right.imshow(abs(V @ V.T), vmin=0, vmax=1)
+right.set(xlabel="class", ylabel="class")
+right.locator_params(integer=True)
+fig.colorbar(picture, label="|cos|", shrink=0.8)
+plots.show(
+    fig,
+    caption="Left: the cross-entropy and the chosen loss during training. Right: the cosines "
+    "between the class means of the training set. Orthogonal means would leave only the diagonal.",
+    alt="Two training curves, and a square heat map with a bright diagonal.",
+)
+
+# %% [markdown]
+# ## The files
+#
+# `-p checkpoint FILE`
+# : Written after each epoch, and replaced only by a whole file. After a kill, the same command goes
+#   on from the last finished epoch. On one CPU with the same number of threads it ends with the
+#   same bits as an unbroken run; a GPU's sums are not repeatable. A checkpoint of other images or
+#   another recipe is refused. That includes another number of epochs, on which the rate depends.
+#   With a finished checkpoint nothing is trained, so that is the way to embed more outliers or
+#   another layer.
+#
+# `-p npz FILE`
+# : `X_train`, `y_train`, `X_test`, `y_test` and any `class_names`, which `load_dataset` reads. Each
+#   outlier set adds `outliers_NAME`, of at most 10,000 images. The features are float32, and are
+#   not scaled to unit length.
+#
+# `-p csv FILE`
+# : A stored run, with the settings in every row. `cross_entropy`, `penalty` (before its weight
+#   $\lambda$) and `batch_accuracy` (the linear classifier's) are means over an epoch's augmented
+#   batches, and `seconds` is its duration. The last row also has the `accuracy` of `Rocchio`, the
+#   `orthogonality` and the `compactness` of the unit-length features, after `train_` and `test_`.
+#
+# The second phase, and a search for outliers, then take a few lines.
+#
+# ```python
+# import numpy as np
+# from sklearn.preprocessing import normalize
+#
+# from orthoclass import ICR
+# from orthoclass.outliers import auroc, knn_distance
+#
+# saved = np.load("opl.npz")
+# icr = ICR().fit(normalize(saved["X_train"]), saved["y_train"])
+# parts = ("X_train", "X_test", "outliers_textures")
+# known, inliers, outliers = (icr.transform(normalize(saved[part])) for part in parts)
+# auroc(knn_distance(inliers, known, k=300), knn_distance(outliers, known, k=300))
+# ```
