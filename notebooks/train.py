@@ -30,6 +30,7 @@ dataset = "fashion_mnist_6k"  # the name or the .npz file of uint8 images
 loss = "opl"  # or "cider", "mcr2", or "none" for the cross-entropy alone
 form = "authors"  # the loss as in its authors' code, or as in the "paper"
 lam = 1.0  # the weight λ of that loss
+momentum = None  # of CIDER's prototypes; None follows the form
 width = 8  # the channels of the first convolution; the full network has 64
 n_features = 64  # the size d of the embedding
 head = "auto"  # "relu", "linear" or "mlp"; "auto" follows the loss
@@ -87,7 +88,9 @@ training_data.check_outputs([dataset, *sources], checkpoint=checkpoint, npz=npz,
 #   Where the loss has no cross-entropy, the classifier learns without changing them.
 # - **CIDER.** The paper's form keeps moving averages in place of the class means. The authors'
 #   form takes their CIFAR-10 settings for up to ten classes, and their CIFAR-100 settings for more.
-#   They also train on two strongly augmented views of each image, which we do not.
+#   They also train on two strongly augmented views of each image, in batches of 512, which we do
+#   not. At their CIFAR-100 momentum of 0.5 a prototype is little more than its last two samples,
+#   and our short runs learnt slowly. With many classes, try `-p momentum 0.95`.
 # - **The optimiser** is AdamW. Its rate rises linearly over the first fifth of the run, and then
 #   falls linearly to zero.
 # - **Augmentation** shifts and mirrors each image, on the device.

@@ -113,7 +113,8 @@ class CIDERLoss(nn.Module):
     weight : float, default=1.0
         The weight w of the first term, the compactness.
     momentum : float, default=0.5
-        The share of a prototype that an update keeps, from 0 to below 1.
+        The share of a prototype that an update keeps, from 0 to below 1. Raise it, to 0.95 say, if
+        a batch has only a few samples of each class: noisy prototypes slow the training.
     update : {"batch", "sample"}, default="batch"
         Move a prototype once, towards its class's mean in the batch; or once for each sample, in
         order. The second is slower, and makes a GPU wait for the sizes of the classes.

@@ -30,6 +30,22 @@ def test_the_full_network_has_the_usual_convolutions():
     assert network.classifier.weight.shape == (100, 1024)
 
 
+@pytest.mark.parametrize(
+    ("given", "k", "expected"),
+    [
+        ({"form": "paper"}, 10, (1, 1, 0.5, "batch", True)),
+        ({}, 10, (0.1, 2 / 0.7, 0.95, "sample", False)),
+        ({}, 100, (0.1, 1 / 0.7, 0.5, "sample", False)),
+        ({"momentum": 0}, 100, (0.1, 1 / 0.7, 0, "sample", False)),
+    ],
+)
+def test_the_forms_of_cider(given, k, expected):
+    recipe = Recipe(loss="cider", **given)
+    loss = recipe.penalty(k)
+    found = loss.temperature, loss.weight, loss.momentum, loss.update, recipe.cross_entropy
+    assert found == expected
+
+
 def test_augmentation_is_a_crop_of_the_mirrored_image():
     images = np.random.default_rng(0).integers(256, size=(4, 8, 10, 3), dtype=np.uint8)
     down, right, flipped = [0, 4, -4, 1], [0, -2, 3, 4], [False, False, True, True]
@@ -128,6 +144,7 @@ def test_a_step_reads_no_value_back():
         (lambda: Recipe(loss="OPL"), "'opl', 'cider', 'mcr2', 'none'"),
         (lambda: Recipe(flip="false"), "True, False"),
         (lambda: Recipe(shift=4), "share of the image's side"),
+        (lambda: Recipe(loss="cider", momentum=1), "below 1"),
         (lambda: Recipe(batch_size=1), "at least 2"),
         (lambda: train(IMAGES / 255, Y, TINY), "needs uint8 images"),
         (lambda: train(IMAGES[:, :7], Y, TINY), "at least 8 × 8"),

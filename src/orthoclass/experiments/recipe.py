@@ -16,6 +16,7 @@ class Recipe:
     loss: str = "opl"
     form: str = "authors"
     lam: float = 1.0
+    momentum: float | None = None
     width: int = 8
     n_features: int = 64
     head: str = "auto"
@@ -39,6 +40,7 @@ class Recipe:
             check_count(name, getattr(self, name), least=least)
         for name in ("lam", "learning_rate", "weight_decay", "shift"):
             check_number(name, getattr(self, name), zero=name in ("weight_decay", "shift"))
+        self.penalty(2)  # which checks the momentum
         if self.shift > 0.5:
             raise ValueError(
                 f"shift={self.shift!r} is not valid. Give a share of the image's side, up to 0.5."
@@ -69,6 +71,7 @@ class Recipe:
         else:
             temperature, update = 0.1, "sample"
             weight, momentum = (2 / 0.7, 0.95) if k <= 10 else (1 / 0.7, 0.5)
+        momentum = momentum if self.momentum is None else self.momentum
         return CIDERLoss(
             k, self.n_features,
             temperature=temperature, weight=weight, momentum=momentum, update=update,
