@@ -96,8 +96,8 @@ plots.show(
 )
 
 # %% [markdown]
-# The next chapters build $f_2$; the cell used ICR, the method of {ref}`ch-icr`.
-# This one is about $f_1$, and about why $f_2$ is needed.
+# The next chapters build $f_2$, which here is the method of {ref}`ch-icr` (ICR). This chapter is
+# about $f_1$, and about why $f_2$ is needed.
 #
 # ## OPL: cosines of pairs
 #
@@ -187,7 +187,8 @@ cosine_maps(
 # This $C$ is the cross-entropy of a classifier whose scores are $\langle z, v_j\rangle/\tau$, so
 # CIDER's authors need no other. They take $\tau = 0.1$. The paper's equation 2 has $\tau = w = 1$,
 # and keeps the usual cross-entropy as well. $D$ is a soft maximum of each prototype's cosines with
-# the others.
+# the others. We write $C$ from scratch, with each batch's class means as the prototypes, and train
+# on it alone; then on the package's whole loss.
 
 
 # %%
@@ -216,8 +217,8 @@ assert mean_cosine(Z["CIDER"]) < min(-0.09, mean_cosine(Z["CIDER's C alone"]))
 cosine_maps(
     ["CIDER's C alone", "CIDER"],
     caption="Unlike OPL's, CIDER's $C$ separates the classes by itself, though similar classes "
-    "stay close (red patches). Adding $D$ thins out those patches, and pushes the average pair of "
-    "means past a right angle.",
+    "stay close (red patches). The whole loss thins out those patches, and pushes the average "
+    "pair of means past a right angle.",
     alt="Two heat maps with red diagonal blocks on a mottled ground, which is bluer in the second.",
 )
 
@@ -379,7 +380,7 @@ print("To within 0.005, every cosine is −1/9 under CIDER, and 0 under OPL.")
 thetas, curves = np.arange(-30, 30.1, 0.5), {}
 labels = torch.arange(80) // 40
 for beta in (0, 15, 45):
-    fan = np.linspace(-beta, beta, 40) * (1 - 1e-3)
+    fan = np.linspace(-beta, beta, 40)
     turned = [polar(np.append(0 * fan, 90 - theta + fan)) for theta in thetas]
     curves[beta] = np.array([OPLLoss()(torch.tensor(points), labels) for points in turned])
     curves[beta] += -0.2 * np.radians(thetas) - curves[beta][thetas == 0]

@@ -45,7 +45,7 @@ def load_images(
 
     Returns
     -------
-    ndarray of shape (n, *shape)
+    ndarray of shape (n, height, width, ...)
         The images, as ``uint8``.
 
     Raises
