@@ -28,7 +28,7 @@ models = "input,redunet,multi-redunet,redunet-balanced"
 steps = "0.1,0.3,1,2,3,5,10,30"  # values of ηα, or "none"
 etas = "none"  # values of η itself, or "none"
 measures = "released"  # any of released, text (two sets of heads), geometry, membership
-splits = "random"  # any of random, grouped, ordered, 70/30, ordered-70/30
+splits = "random"  # any of random, grouped, ordered, 70/30, ordered-70/30, 8-bit
 seeds = 3  # how many splits of each kind
 n_layers = 5  # the depth L
 dtypes = "float64"  # float64, float32 or both
@@ -300,8 +300,29 @@ plots.say(
     f"{arcene.query('''model == 'redunet' and eta == 0.05''')['score'].mean():.2f} to "
     f"{curve['arcene', 1]:.2f}. So the rule holds, but the edge is not always at 2. MNIST lasts "
     f"longest: at $\\eta\\alpha = 10$ it keeps {curve['mnist', 10]:.2f}, where the paper's "
-    f"Table 8 has {their_mnist:.2f}. That gap is **unexplained**."
+    f"Table 8 has {their_mnist:.2f}."
 )
+
+# %% [markdown]
+# That gap comes from how the images are enlarged, which the paper does not say. Ours is a linear
+# map, so MNIST keeps its low rank. An image library by default interpolates bicubically, and then
+# clips and rounds to 8 bits, which gives the images full rank. We tried that on one split.
+
+# %% tags=["remove-input"]
+coarse = run("8bit").set_index(["model", "eta"])["score"]
+enlarged = {
+    "linear": mean(table3.query("seed == 0"), "model", "eta")["mnist"].droplevel("seed"),
+    "8-bit": coarse,
+    "the paper": mean(paper, "model", "eta")["mnist"],
+}
+show_numbers(
+    pd.DataFrame(enlarged).loc[coarse.index], "Accuracy on MNIST, by model, η and enlargement.", 2
+)
+
+# %% [markdown]
+# Now ReduNet collapses as in the paper. The other rows barely move, so this does not explain
+# MNIST's gap in Table 3. **Inferred:** the paper enlarged its images in such a way, as its LDA also
+# suggests ({ref}`ch-baselines`).
 
 # %% [markdown]
 # ### The membership favours large classes
@@ -461,7 +482,7 @@ plots.say(
 # |---|---|
 # | Table 3, but for Swarm | Exact on two datasets, with unexplained gaps on two others. |
 # | Multi-ReduNet beats ReduNet | On the widest data, where step and membership hurt ReduNet. |
-# | It depends far less on the step | True ({ref}`ch-steps`). |
+# | It depends far less on the step | True ({ref}`ch-steps`); on MNIST, only for 8-bit images. |
 # | It does not help on tall data | True, and the paper says so itself. |
 # | It makes better features | Not supported: the heads do as well with no network. |
 # | Classes become orthogonal | True of the objective's optimum, but not of these networks. |

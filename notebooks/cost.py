@@ -172,19 +172,23 @@ plots.say(
 plots.show_table(report.bounds_table(wide))
 
 # %% [markdown]
-# Reuters is the hard case. Its samples are nearly all independent, so the span saves only
-# $d / r \approx 4$ in each dimension, and more than half of them are in one class. On the dense
-# sets much of our time goes to finding the span, which has to be done in float64, at half the rate:
-# in float32 a Gram matrix cannot tell a small distance from none.
+# ReduNet on Reuters is bound by the count itself. Its samples are nearly all independent, so the
+# span saves only $d / r \approx 4$ in each dimension, and more than half of them are in one class.
+# Multi-ReduNet spends much of its time there on Cholesky factors and inverses, which run well below
+# the rate of a product. On the dense sets about half of the time goes to the span, which has to be
+# found in float64, at half the rate: in float32 a Gram matrix cannot tell a small distance from
+# none.
 #
 # ICR is bound by memory, not by arithmetic. Each plane depends on the means after the step before,
 # so `fit` passes over its $n \times k$ coordinates once for every class and round. The baseline
-# passes over $n \times d$, several times.
+# passes over $n \times d$, but the sines and cosines of a step are the same work for both. Keeping
+# the changes of several planes back, to add them in one product, did not save time.
 #
 # ### Float32 costs no accuracy
 
 # %% tags=["hide-input"]
 plots.show_table(report.precision_table(precision), "Float32 against float64, at the default step")
+assert precision["agrees"].all()
 plots.say(runs["precision"].describe())
 
 # %% [markdown]

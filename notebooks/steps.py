@@ -151,7 +151,8 @@ here, there = gains["over ReduNet"].drop("mnist"), headline(their_four)
 ranges, their_ranges = (
     comparison.step_range(rows).groupby("model").mean() for rows in (four, their_four)
 )
-last_step = [mean(rows, "model", "eta")["mnist", "redunet", 0.5].mean() for rows in (ours, theirs)]
+cell = "dataset == 'mnist' and model == 'redunet' and eta == 0.5"
+last_step = [rows.query(cell)["accuracy"].mean() for rows in (ours, theirs)]
 plots.say(
     "**Both claims reproduce on four of our five datasets.** There LastNorm gains "
     f"{here.min():.1f} to {here.max():.1f} points over ReduNet, where the paper has "
@@ -159,7 +160,8 @@ plots.say(
     f"{ranges['redunet'] / ranges[LAST]:.1f} times LastNorm's, and "
     f"{their_ranges['redunet'] / their_ranges[LAST]:.1f} times in the paper.\n\n"
     "**On MNIST neither does.** Both rest on one step, $\\eta = 0.5$, at which the paper's ReduNet "
-    f"falls to {last_step[1]:.2f} and ours keeps {last_step[0]:.2f}. We have not found out why.\n\n"
+    f"falls to {last_step[1]:.2f} and ours keeps {last_step[0]:.2f}. Ours falls too if the "
+    "images are enlarged to 8 bits, and not by a linear map ({ref}`ch-audit`).\n\n"
     f"On all five, LastNorm is {-gains['over no network'].max():.1f} to "
     f"{-gains['over no network'].min():.1f} points *below* the heads with no network."
 )
@@ -225,7 +227,8 @@ plots.say(
 #
 # ## What to remember
 #
-# - The headline gain and the robustness to the step reproduce, except on MNIST.
+# - The headline gain and the robustness to the step reproduce. On MNIST they depend on how the
+#   images are enlarged.
 # - Most of the gain comes from steps with $\eta\alpha > 2$, which can be ruled out before training.
 # - Averaged in the same way, the heads do better with no network at all.
 #

@@ -124,7 +124,7 @@ if data:
 # %% tags=["hide-input"]
 step = eta if eta in STEPS else 0.05
 run = stored.read_run(f"table3_eta_{step}")
-kept, theirs = run.table, paper_accuracy(step)
+kept, theirs = run.table, paper_accuracy(step).query("table in (3, 8)")
 plots.say(
     ("" if step == eta else f"The paper does not try η = {eta}, so no run is stored for it. ")
     + f"This is the stored run for **η = {step}**, beside the paper's "
@@ -149,7 +149,7 @@ plots.show(
 
 # %% tags=["hide-input"]
 mean = kept.pivot_table("accuracy", "dataset", "model")[list(models)]
-steps = step * kept.groupby("dataset")["alpha"].first().sort_values()
+steps = step * kept.groupby("dataset")["alpha"].first().sort_values(kind="stable")
 summary = mean.loc[steps.index].map(three_digits).rename(columns=lambda m: MODELS[m].title)
 summary.insert(0, "ηα", steps.map("{:.3g}".format))
 plots.show_table(summary.rename_axis(index=None, columns=None))
@@ -158,12 +158,12 @@ gain = 100 * (mean["multi-redunet"] - mean["redunet"])
 lead = 100 * (mean[list(models[:3])].max(axis=1) - mean["input"])
 mended = 100 * (mean["redunet-defaults"] - mean["redunet"])
 plots.say(
-    f"- **Splitting by class** changes the accuracy by {gain.min():+.0f} points on "
-    f"`{gain.idxmin()}` and by {gain.max():+.0f} on `{gain.idxmax()}`; the rest lie between.\n"
-    f"- **Our defaults**, with no splitting, change ReduNet's by {mended.min():+.0f} to "
-    f"{mended.max():+.0f} points.\n"
-    f"- **Against no network at all**, the best of the paper's three differs by {lead.min():+.1f} "
-    f"to {lead.max():+.1f} points."
+    f"- **Splitting by class** changes the accuracy by {gain.min():+z.0f} points on "
+    f"`{gain.idxmin()}` and by {gain.max():+z.0f} on `{gain.idxmax()}`; the rest lie between.\n"
+    f"- **Our defaults**, with no splitting, change ReduNet's by {mended.min():+z.0f} to "
+    f"{mended.max():+z.0f} points.\n"
+    f"- **Against no network at all**, the best of the paper's three differs by {lead.min():+z.1f} "
+    f"to {lead.max():+z.1f} points."
 )
 
 # %% [markdown]

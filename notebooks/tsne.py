@@ -145,8 +145,8 @@ plots.say(
 #
 # The figure's step also matters. On the images $\eta\alpha = 10$, five times the limit of ReduNet's
 # stability ({prf:ref}`prop-real-step`), so the figure compares the class-wise networks with a
-# ReduNet that has diverged. How a diverged ReduNet scores is erratic, and on MNIST our kNN head
-# does far better on it than the paper's 0.019: see {ref}`ch-steps`.
+# ReduNet that has diverged. On MNIST our kNN head does far better on it than the paper's 0.019,
+# because of how we enlarge the images: see {ref}`ch-audit`.
 
 # %% [markdown]
 # ## What to remember
