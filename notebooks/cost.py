@@ -129,8 +129,8 @@ for name, (m, d, K) in wide.groupby("dataset", sort=False)[["m", "d", "K"]].firs
 plots.show_table(pd.DataFrame(rows).T, "The gain of imp-ReduNet over dense ReduNet, in training")
 
 # %% [markdown]
-# On MNIST and Reuters the count leaves no room for more than the paper found. On DrivFace and
-# ARCENE it does, and our own timing of the two algorithms, below, shows a larger gain. We cannot
+# On MNIST and Reuters the count leaves little room for more than the paper found. On DrivFace and
+# ARCENE there is, and our own timing of the two algorithms, below, shows a larger gain. We cannot
 # run the paper's ReduNet, which was not released. But the released Multi-ReduNet logs its objective
 # inside the timed loop, by $K + 1$ determinants of size $d \times d$ a layer. That brings the $d^3$
 # back, and we infer that it is why the paper's times differ so little.

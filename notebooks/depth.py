@@ -85,10 +85,10 @@ plots.show(
 
 # %% tags=["remove-input"]
 deep, provenance = comparison.read_runs("depth")
-forests = deep.query("model == 'redunet-rf'").groupby("dataset", sort=False)["n_layers"].max()
+forests = deep.query("model == 'redunet-rf'")["dataset"].unique()
 plots.say(
     f"{comparison.coverage(deep, PAPER_DATASETS)} ReduNet-RF was run only on "
-    f"{listed([f'{title(name)} (to {L} layers)' for name, L in forests.items()])}. The points at "
+    f"{listed([title(name) for name in forests])}. More would have taken hours. The points at "
     f"five layers and the control are from the same splits in {{ref}}`ch-table3`.\n\n{provenance}"
 )
 five = comparison.read_runs("table3_eta_0.05")[0].merge(deep[["dataset", "seed"]].drop_duplicates())
@@ -102,7 +102,8 @@ plots.show(
     caption="Test accuracy against depth at $\\eta = 0.05$, as the mean of the three heads: ours "
     "solid, the paper's dashed. The level line is the control with no network.",
     alt="A panel for each dataset. Accuracy falls or stays low with depth, and the paper's "
-    "dashed lines run close to ours, except its forest on ARCENE, which zigzags.",
+    "dashed lines run close to ours, except its forest, which collapses on MNIST and zigzags on "
+    "ARCENE.",
 )
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show Tables 9 to 14"}
@@ -174,12 +175,13 @@ plots.show(
 )
 
 # %% [markdown]
-# That gap is measured. That it causes the paper's collapse on MNIST, to 0.124 at 25 layers, is our
-# inference, and we have not reproduced that collapse.
+# That gap is measured, and on MNIST our ReduNet-RF does lose accuracy with depth, where ReduNet
+# does not. But it declines gently, and the paper's collapses, to 0.124 at 25 layers. **We have not
+# reproduced that collapse.** A weaker forest than ours would widen the gap, but that is a guess.
 #
-# One published result we could not match. On ARCENE, the paper's ReduNet-RF scores about 0.89 with
-# the SVM and kNN heads at 10 and 20 layers, and 0.098 at 15 and 25. Ours stays near chance. With
-# two classes, 0.098 is 0.902 with the answers exchanged, and at $\eta\alpha = 31$ a layer does flip
+# Nor could we match a second result. On ARCENE, the paper's ReduNet-RF scores about 0.89 with the
+# SVM and kNN heads at 10 and 20 layers, and 0.098 at 15 and 25. Ours stays near chance. With two
+# classes, 0.098 is 0.902 with the answers exchanged, and at $\eta\alpha = 31$ a layer does flip
 # signs ({prf:ref}`prop-real-step`). So we infer that those test features change sides at every
 # layer, and that the high figures depend on the depth being even.
 #
