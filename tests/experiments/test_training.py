@@ -69,9 +69,9 @@ def test_augmentation_is_a_crop_of_the_mirrored_image():
 def test_every_loss_learns(loss, form, precision):
     recipe = replace(TINY, loss=loss, form=form, precision=precision, width=4, batch_size=32)
     state = torch.get_rng_state()
-    network, history = train(IMAGES[:400], Y[:400], replace(recipe, epochs=4, shift=0))
+    network, history = train(IMAGES[:400], Y[:400], replace(recipe, epochs=16, shift=0))
     assert torch.get_rng_state().equal(state)
-    assert history["epoch"].tolist() == [1, 2, 3, 4]
+    assert history["epoch"].tolist() == list(range(1, 17))
     assert history["penalty"].iloc[-1] < history["penalty"][0] or loss == "none"
     Z = embed(network, IMAGES)
     assert (network.classifier(torch.tensor(Z)).argmax(1).numpy() == Y)[400:].mean() > 0.8
