@@ -29,13 +29,13 @@ def speed_table(rows: pd.DataFrame) -> pd.DataFrame:
     return _table(
         rows,
         {
-            "baseline": rows["baseline"],
-            "timed for": rows["baseline_timed"],
-            "its time (s)": rows["baseline_seconds"].map(figure),
-            "ours (s)": rows["seconds"].map(figure),
             "ratio": rows["ratio"].map(figure) + "×",
-            "its GB": rows["baseline_peak_gb"].map(figure),
+            "ours (s)": rows["seconds"].map(figure),
             "our GB": rows["peak_gb"].map(figure),
+            "baseline": rows["baseline"],
+            "its time (s)": rows["baseline_seconds"].map(figure),
+            "its GB": rows["baseline_peak_gb"].map(figure),
+            "timed for": rows["baseline_timed"],
         },
     )
 
