@@ -7,6 +7,7 @@ channels:
 dependencies:
   - python>=3.11
   - pytorch-cpu>=2.4
+  - charset-normalizer>=3.3
   - distributed>=2024.8
   - ipykernel>=6.29
   - joblib>=1.4
@@ -17,11 +18,13 @@ dependencies:
   - nbval>=0.11
   - numpy>=1.26
   - numpydoc>=1.8
+  - openpyxl>=3.1.5
   - pandas>=2.2
   - papermill>=2.6
   - pillow>=10.1
   - pooch>=1.8
   - psutil>=5.9
+  - pyarrow>=15
   - pytest>=8
   - ruff
   - scikit-learn>=1.6
