@@ -41,14 +41,16 @@ def image_split(data: Dataset) -> Split:
     return Split(images[~held], data.y[~held], images[held], data.y[held])
 
 
-def outlier_sets(sources: Iterable[str], shape: tuple[int, ...]) -> list[Dataset]:
+def outlier_sets(
+    sources: Iterable[str], shape: tuple[int, ...], limit: int = OUTLIER_LIMIT
+) -> list[Dataset]:
     """Load each source under its name, or that of its file or folder. All labels are 0."""
     sets: dict[str, Dataset] = {}
     for source in sources:
         name = Path(source).resolve().name
         if name in sets:
             raise ValueError(f"Two of the outlier sets are called {name}. Rename one of them.")
-        images = load_images(source, shape, limit=OUTLIER_LIMIT)
+        images = load_images(source, shape, limit=limit)
         X, y = images.reshape(len(images), -1), np.zeros(len(images), np.int64)
         sets[name] = Dataset(name, X, y, image_shape=shape)
     return list(sets.values())
