@@ -1,6 +1,5 @@
 """The ``.npz`` layouts: from a file to arrays, from arrays to a checked `Dataset`, and back."""
 
-import tempfile
 import zipfile
 import zlib
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from orthoclass._files import replacing
 from orthoclass.datasets._dataset import Dataset
 
 Arrays: TypeAlias = dict[str, Any]
@@ -42,10 +42,8 @@ def read_samples(path: Path) -> NDArray[Any] | None:
 
 def write_npz(path: Path, arrays: Arrays) -> None:
     """Write the whole file or, if anything fails, leave ``path`` as it was."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as scratch:
-        draft = Path(scratch, path.name)
+    with replacing(path, suffix=".npz") as draft:
         np.savez_compressed(draft, **arrays)
-        draft.replace(path)
 
 
 def from_arrays(arrays: Arrays, name: str) -> Dataset:

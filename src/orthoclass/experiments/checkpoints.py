@@ -1,22 +1,19 @@
 """Checkpoints that are whole or absent, and that know which run they belong to."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import torch
+
+from orthoclass._files import replacing
 
 FORMAT = "orthoclass checkpoint 1"
 
 
 def write_checkpoint(path: Path, settings: dict[str, Any], state: dict[str, Any]) -> None:
     """Replace the file only once the new one is on the disk."""
-    draft = path.with_name(path.name + ".part")
-    with draft.open("wb") as file:
+    with replacing(path) as draft, draft.open("wb") as file:
         torch.save({"format": FORMAT, "settings": settings, "state": state}, file)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
 
 
 def read_checkpoint(path: Path, settings: dict[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ import psutil
 import torch
 
 import orthoclass
+from orthoclass._files import replacing
 from orthoclass.datasets import Dataset
 from orthoclass.experiments.splits import fingerprint
 
@@ -79,13 +80,10 @@ def write_run(
     }
     target = Path(path).expanduser()
     text = table.replace(_FORMULA, "'", regex=True).to_csv(index=False, lineterminator="\n")
-    for file, content in [
-        (target, text),
-        (_beside(target), json.dumps(provenance, indent=1) + "\n"),
-    ]:
-        partial = file.with_name(file.name + ".part")
-        partial.write_bytes(content.encode())
-        partial.replace(file)
+    with replacing(_beside(target)) as notes:  # both are written before either is replaced
+        notes.write_bytes(json.dumps(provenance, indent=1).encode() + b"\n")
+        with replacing(target) as rows:
+            rows.write_bytes(text.encode())
 
 
 def read_run(name_or_path: str | os.PathLike[str]) -> Run:
