@@ -20,7 +20,7 @@ from torch.utils.checkpoint import checkpoint
 
 from orthoclass._arrays import row_blocks, working_device, working_dtype
 from orthoclass._base import check_count, check_number, check_option
-from orthoclass._math import losses
+from orthoclass._math import losses, rate
 
 __all__ = ["CIDERLoss", "MCR2Loss", "OPLLoss"]
 
@@ -271,7 +271,8 @@ class MCR2Loss(nn.Module):
         Z = losses.directions(features.to(device).double())  # autocast leaves float64 alone
         small = len(Z) <= (128 if Z.is_cpu else 2048)  # a CPU loses nothing by waiting
         class_rate = losses.class_rate_at_once if small else losses.class_rate_in_turn
-        loss = class_rate(Z, labels, self.eps2) - losses.rate(Z, self.eps2)
+        R_c = class_rate(Z, labels, self.eps2)
+        loss = R_c - rate.coding_rate(Z, self.eps2, Z.shape[1], check=False)
         return loss.to(working_dtype(features)).to(features.device)
 
     def extra_repr(self) -> str:

@@ -6,6 +6,8 @@ Shapes do not depend on values, so nothing here waits for a device unless it say
 import torch
 from torch import Tensor
 
+from orthoclass._math.rate import mean_rate, shifted_cholesky
+
 
 def directions(Z: Tensor) -> Tensor:
     """Scale each row to unit length. A zero row stays zero, and has a zero gradient."""
@@ -62,12 +64,6 @@ def follow_samples(V: Tensor, Z: Tensor, labels: Tensor, momentum: float) -> Ten
     return V
 
 
-def rate(Z: Tensor, eps2: float) -> Tensor:
-    """Return the coding rate R(Z). Rows that are not finite give NaN, and no error."""
-    m, d = Z.shape
-    return _log_pivots(d / (m * eps2) * (Z @ Z.T if m < d else Z.T @ Z)).sum()
-
-
 def class_rate_at_once(Z: Tensor, labels: Tensor, eps2: float) -> Tensor:
     """Return Rᶜ(Z) from one m × m factorisation.
 
@@ -77,20 +73,15 @@ def class_rate_at_once(Z: Tensor, labels: Tensor, eps2: float) -> Tensor:
     m, d = Z.shape
     same = labels[:, None] == labels
     m_j = same.sum(dim=1).to(Z.dtype)
-    return (m_j / m * _log_pivots(d / (m_j * eps2) * (Z @ Z.T) * same)).sum()
+    T = shifted_cholesky(d / (m_j * eps2) * (Z @ Z.T) * same, check=False)
+    return (m_j / m * T.diagonal().log()).sum()
 
 
 def class_rate_in_turn(Z: Tensor, labels: Tensor, eps2: float) -> Tensor:
-    """Return Rᶜ(Z) class by class, in memory linear in the rows. Waits for the device."""
+    """Return Rᶜ(Z) class by class, in memory linear in the rows. Waits for the device once."""
     ordered, order = labels.sort()
     classes = Z[order].split(ordered.unique_consecutive(return_counts=True)[1].tolist())
-    return torch.stack([len(Zj) / len(Z) * rate(Zj, eps2) for Zj in classes]).sum()
-
-
-def _log_pivots(G: Tensor) -> Tensor:
-    """Return terms that add up to ½ log det(I + G)."""
-    identity = torch.eye(len(G), dtype=G.dtype, device=G.device)
-    return torch.linalg.cholesky_ex(identity + G).L.diagonal().log()
+    return mean_rate(classes, eps2, Z.shape[1], check=False)
 
 
 def _mean(terms: Tensor, present: Tensor) -> Tensor:
