@@ -2,6 +2,7 @@
 
 from orthoclass._functions import coding_rate, rate_reduction
 from orthoclass._geometry import compactness, graded_rotation, orthogonality
+from orthoclass._io import load, save
 from orthoclass._networks import MultiReduNet, ReduNet
 from orthoclass._rectifiers import DCR, ICR
 from orthoclass._rocchio import Rocchio
@@ -19,6 +20,8 @@ __all__ = [
     "coding_rate",
     "compactness",
     "graded_rotation",
+    "load",
     "orthogonality",
     "rate_reduction",
+    "save",
 ]

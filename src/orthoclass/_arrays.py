@@ -101,6 +101,13 @@ def working_device(device: str | torch.device | None, X: Samples) -> torch.devic
     return torch.device("cpu") if chosen.type == "mps" else chosen
 
 
+def device_if_present(device: str | torch.device | None) -> str | torch.device | None:
+    """Return a device that a model remembers, or None if it is a GPU that this machine lacks."""
+    kind, _, index = str(device).partition(":")
+    absent = kind == "cuda" and int(index or 0) >= torch.cuda.device_count()
+    return None if absent or (kind == "mps" and not torch.backends.mps.is_available()) else device
+
+
 def read_rows(
     X: Checked, device: torch.device, dtype: torch.dtype | None = None, rows: slice = slice(0, None)
 ) -> Any:

@@ -111,17 +111,7 @@ class Network(TransformerMixin, TensorEstimator, ABC):
         factors = [self.alpha_ * m / m_j if self.membership == "paper" else 1 for m_j in sizes]
         sharpness = self.lam * torch.tensor(factors, dtype=dtype, device=device)
 
-        frame, Z = self._find_frame(checked, device)
-        require_memory(
-            self._entries(sizes, Z.shape[1]) * dtype.itemsize,
-            device,
-            f"Training {self.n_layers} layers on {m} samples in {Z.shape[1]} coordinates",
-            "Use fewer samples or layers, or pass float32 data.",
-        )
-        self._model = Model(frame, None, sharpness, in_span=self.output == "span")
-        members = self._labels.argsort(stable=True).to(device).split(sizes)
-        self._train(self._model, Z, list(members))
-        self._n_features_out = Z.shape[1] if self._model.in_span else d
+        self._build(*self._find_frame(checked, device), sharpness)
         self.classes_ = classes
         return self
 
@@ -178,7 +168,9 @@ class Network(TransformerMixin, TensorEstimator, ABC):
         Z = next(self._training_stages(int(layer) % (L + 1)))
         Z *= reciprocal(Z.norm(dim=1, keepdim=True))  # in place, as this is a fit's peak of memory
         Z = (Z if self._model.in_span else self._model.frame.vectors(Z)).to(self._dtype)
-        return Z.cpu().numpy() if self._home is None else Z.to(self._home)
+        if self._home is None:
+            return Z.cpu().numpy()
+        return Z.to(_arrays.device_if_present(self._home) or "cpu")
 
     def rates(self) -> Any:
         """Return the coding rates of the training features at the input and after each layer.
@@ -260,8 +252,31 @@ class Network(TransformerMixin, TensorEstimator, ABC):
         )
         rows = unit_rows(_arrays.read_rows(X, device))
         if as_given:
-            return Frame(None, stays_sparse), rows if stays_sparse else dense(rows, device)
-        return Frame.of(rows, device, fine=self._dtype == torch.float64)
+            frame, Z = Frame(None, stays_sparse), rows if stays_sparse else dense(rows, device)
+        else:
+            frame, Z = Frame.of(rows, device, fine=self._dtype == torch.float64)
+        self._keep(rows, frame)
+        return frame, Z
+
+    def _keep(self, rows: Rows, frame: Frame) -> None:
+        """Keep the unit rows for `save` if that is cheap. It can restore others from the layers."""
+        stays_sparse = sp.issparse(rows) and rows.shape[0] < rows.shape[1]
+        shared = frame.span is not None and frame.span.B is rows
+        self._samples = rows if stays_sparse or shared else None
+
+    def _build(self, frame: Frame, Z: Rows, sharpness: Tensor) -> None:
+        """Train on the rows Z in their frame, on the device and in the type of ``sharpness``."""
+        (m, r), sizes = Z.shape, self._labels.bincount().tolist()
+        require_memory(
+            self._entries(sizes, r) * sharpness.dtype.itemsize,
+            sharpness.device,
+            f"Training {self.n_layers} layers on {m} samples in {r} coordinates",
+            "Use fewer samples or layers, or pass float32 data.",
+        )
+        self._model = Model(frame, None, sharpness, in_span=self.output == "span")
+        members = self._labels.argsort(stable=True).to(sharpness.device).split(sizes)
+        self._train(self._model, Z, list(members))
+        self._n_features_out = r if self._model.in_span else self.n_features_in_
 
     def _add_oracle(self, model: Model, Z: Tensor) -> None:
         """Fit a copy of the membership classifier to one layer's training features."""
