@@ -46,6 +46,18 @@ def redunet(
     ``woodbury`` makes it imp-ReduNet, and a random forest as ``membership`` makes either one its
     RF variant. ``membership="balanced"`` is ours, and drops the factor αⱼ from the softmax. New
     samples pass through each layer as it is built, so that one operator is held at a time.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from orthoclass import ReduNet
+    >>> from orthoclass.reference import redunet
+    >>> X, y = torch.eye(4, 6).double() + 1, torch.tensor([0, 0, 1, 1])
+    >>> X_new = torch.arange(12.0).double().reshape(2, 6)
+    >>> Z, Z_new = redunet(X, y, X_new)
+    >>> fast = ReduNet(eta=0.05, membership="paper").fit(X, y)
+    >>> torch.allclose(Z, fast.training_features()), torch.allclose(Z_new, fast.transform(X_new))
+    (True, True)
     """
     operator = woodbury_operator if woodbury else dense_operator
     m, d = X.shape
@@ -77,6 +89,18 @@ def multi_redunet(
 
     ``normalize="last"`` makes it Multi-ReduNet-LastNorm. As printed, training keeps only each
     layer's features, and evaluation builds the operators from them again.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from orthoclass import MultiReduNet
+    >>> from orthoclass.reference import multi_redunet
+    >>> X, y = torch.eye(4, 6).double() + 1, torch.tensor([0, 0, 1, 1])
+    >>> X_new = torch.arange(12.0).double().reshape(2, 6)
+    >>> Z, Z_new = multi_redunet(X, y, X_new)
+    >>> fast = MultiReduNet(eta=0.05, membership="paper").fit(X, y)
+    >>> torch.allclose(Z, fast.training_features()), torch.allclose(Z_new, fast.transform(X_new))
+    (True, True)
     """
     if normalize not in ("each", "last"):
         raise ValueError(f"normalize={normalize!r} is not valid. Use one of: 'each', 'last'.")

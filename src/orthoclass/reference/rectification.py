@@ -15,7 +15,16 @@ TIE = 1e-12  # cosines or angles this close count as equal
 
 
 def graded_rotation(v1: Tensor, v2: Tensor, x: Tensor) -> Tensor:
-    """Algorithm 5, for rows x (n, 2) and unit vectors v1 and v2, with v2 anticlockwise of v1."""
+    """Algorithm 5, for rows x (n, 2) and unit vectors v1 and v2, with v2 anticlockwise of v1.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from orthoclass.reference import graded_rotation
+    >>> v1, v2 = torch.tensor([[1, 0], [0.6, 0.8]], dtype=torch.float64)
+    >>> graded_rotation(v1, v2, torch.stack([v1, 5 * v2])).abs().round(decimals=6).tolist()
+    [[1.0, 0.0], [0.0, 5.0]]
+    """
     v2_prime = normalized(v2 - (v1 @ v2) * v1)
     theta_prime = torch.atan2(v2_prime @ v2, v1 @ v2)  # arccos would lose digits near 0 and π
     theta = pi / 2 - theta_prime
@@ -84,12 +93,30 @@ def rectify(
 
 
 def icr(X: Tensor, labels: Tensor, n_iter: int = 5, max_steps: int | None = None) -> Tensor:
-    """Return X after ICR: n_iter · (k − 1) steps of equal cost, or the first ``max_steps``."""
+    """Return X after ICR: n_iter · (k − 1) steps of equal cost, or the first ``max_steps``.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from orthoclass.reference import icr
+    >>> X = torch.tensor([[5, 0], [3, 4], [6, 8]]).double()  # the last row is new
+    >>> icr(X, torch.tensor([0, 1])).abs().round(decimals=6).tolist()
+    [[5.0, 0.0], [0.0, 5.0], [0.0, 10.0]]
+    """
     return rectify(X, labels, n_iter, lambda rows: graded_rotation, max_steps)
 
 
 def dcr(X: Tensor, labels: Tensor, robust: bool = False, max_steps: int | None = None) -> Tensor:
-    """Return X after DCR: k − 1 steps, or the first ``max_steps``."""
+    """Return X after DCR: k − 1 steps, or the first ``max_steps``.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from orthoclass.reference import dcr
+    >>> X = torch.tensor([[5, 0], [3, 4], [6, 8]]).double()  # the last row is new
+    >>> dcr(X, torch.tensor([0, 1])).abs().round(decimals=6).tolist()
+    [[5.0, 0.0], [0.0, 5.0], [0.0, 10.0]]
+    """
 
     def rotation_for(rows: Tensor) -> Callable[..., Tensor]:
         return partial(robust_cone_rotation, rows=rows) if robust else cone_rotation
