@@ -1,0 +1,63 @@
+"""The wheel holds the whole package, and the README's example runs from it. No network is used."""
+
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+ORIGINS = """
+import pathlib, sys
+for name, module in list(sys.modules.items()):
+    if name.split(".")[0] == "orthoclass":
+        assert pathlib.Path(module.__file__).is_relative_to(sys.argv[1]), module.__file__
+"""
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "-d", folder]
+    subprocess.run(build, cwd=ROOT, check=True)
+    (wheel,) = folder.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder / "site")
+    return folder / "site"
+
+
+def test_the_wheel_holds_the_code_the_data_and_the_stored_runs(unpacked):
+    for pattern in [
+        "**/*.py",
+        "py.typed",
+        "datasets/data/*.npz",
+        "datasets/data/NOTICE.txt",
+        "experiments/published/*.csv",
+        "experiments/results/[!.]*",
+    ]:
+        source, shipped = (
+            {path.relative_to(root) for path in (root / "orthoclass").glob(pattern)}
+            for root in (ROOT / "src", unpacked)
+        )
+        assert source, pattern
+        assert shipped == source
+    top = sorted(path.name for path in unpacked.iterdir())
+    assert re.fullmatch(r"orthoclass orthoclass-\S+\.dist-info", " ".join(top))
+
+
+def test_the_readmes_example_runs_from_the_wheel(unpacked, tmp_path):
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    example = re.findall(r"^```python\n(.*?)^```", readme, re.M | re.S)[0]
+    (tmp_path / "example.py").write_text(example + ORIGINS, encoding="utf-8")
+    done = subprocess.run(
+        [sys.executable, "example.py", unpacked],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(unpacked), "ORTHOCLASS_DATA": str(tmp_path / "empty")},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert 0.9 < float(done.stdout.split()[0]) <= 1  # the accuracy that it prints
