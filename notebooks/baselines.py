@@ -196,28 +196,19 @@ table.rename_axis(columns="m").round(2)
 first = everything.query("seed == 0 and method in ('lda', 'lda-shrunk')")
 keys = first.set_index(["dataset", "rounded", "method"]).sort_index()
 lda = keys[["accuracy", "rank"]].to_dict("index")
-text = "LDA collapses where $m$ is near the rank of the images, and shrinking cures it. "
-if plain := lda.get(("reuters21578", False, "lda")):
-    text += (
-        f"On Reuters, $\\Sigma$ has rank {plain['rank']:.0f} with 5304 samples. Our LDA scores "
-        f"{plain['accuracy']:.3f} there, and shrunk LDA "
-        f"{lda['reuters21578', False, 'lda-shrunk']['accuracy']:.3f}. "
-    )
-text += (
+news, shrunk = lda["reuters21578", False, "lda"], lda["reuters21578", False, "lda-shrunk"]
+plain, coarse = lda["mnist", False, "lda"], lda["mnist", True, "lda"]
+plots.say(
+    "LDA collapses where $m$ is near the rank of the images, and shrinking cures it. "
+    f"On Reuters, $\\Sigma$ has rank {news['rank']:.0f} with 5304 samples. On one split our LDA "
+    f"scores {news['accuracy']:.3f} there, and shrunk LDA {shrunk['accuracy']:.3f}."
     "\n\nOn MNIST our 5000 samples are far more than the rank, so our LDA is safe. The paper does "
     "not say how it enlarged the images. If it rounded them to whole grey levels, as image "
     "libraries do, the rounding errors would fill new dimensions. "
+    f"We tried that on one split (`rounded`): the rank goes from {plain['rank']:.0f} to "
+    f"{coarse['rank']:.0f}, and the accuracy from {plain['accuracy']:.3f} to "
+    f"{coarse['accuracy']:.3f}. That the paper rounded is our inference."
 )
-if coarse := lda.get(("mnist", True, "lda")):
-    plain = lda["mnist", False, "lda"]
-    text += (
-        f"We tried that on one split (`rounded`): the rank goes from {plain['rank']:.0f} to "
-        f"{coarse['rank']:.0f}, and the accuracy from {plain['accuracy']:.3f} to "
-        f"{coarse['accuracy']:.3f}. That the paper rounded is our inference."
-    )
-else:
-    text += "That is a guess, which the parameter `rounded` lets you test; we have not."
-plots.say(text)
 
 # %% [markdown]
 # ## What to remember

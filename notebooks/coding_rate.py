@@ -10,8 +10,9 @@
 # **Aims.** Derive the log-determinant by counting balls. See what rate reduction rewards and what
 # it cannot see. Learn what $\varepsilon$ does, and why the features need a fixed size.
 #
-# **Prerequisites.** Eigenvalues, the singular value decomposition (SVD), and NumPy. Samples are
-# columns in formulae and rows in code ({ref}`ch-notation`). **Time.** About 45 minutes.
+# **Prerequisites.** Eigenvalues, the singular value decomposition (SVD) and determinants, as in
+# {ref}`ch-primer`, and NumPy. Samples are columns in formulae and rows in code
+# ({ref}`ch-notation`). **Time.** About 45 minutes.
 
 # %%
 import numpy as np
@@ -41,7 +42,8 @@ def unit(X):
 # Describe a cloud of points by its second moment $\Sigma$, the mean of $zz^\top$, and take as its
 # region the ellipsoid whose semi-axes are the square roots of the eigenvalues of $\Sigma$. This
 # ellipsoid is the unit ball stretched by the matrix $\Sigma^{1/2}$, so its volume is that of the
-# unit ball times $\sqrt{\det \Sigma}$. We need two such regions.
+# unit ball times $\sqrt{\det \Sigma}$. (It shows the cloud's typical reach, and many points lie
+# outside it.) We need two such regions.
 #
 # - The error alone has second moment $\frac{\varepsilon^2}{d} I$. Its region is one small ball.
 # - A sample plus an independent error of mean zero has the sum of the two second moments,
@@ -473,10 +475,14 @@ plots.say(
 
 # %%
 padded = np.pad(Z, [(0, 0), (0, 3 * d)])
-print(f"as it is               {coding_rate(Z, eps2):.4f}")
-print(f"three copies           {coding_rate(np.tile(Z, (3, 1)), eps2):.4f}")
-print(f"padded to 4d           {coding_rate(padded, eps2):.4f}")
-print(f"padded, with 4 × eps2  {coding_rate(padded, 4 * eps2):.4f}")
+rate, copied = coding_rate(Z, eps2), coding_rate(np.tile(Z, (3, 1)), eps2)
+raised, restored = coding_rate(padded, eps2), coding_rate(padded, 4 * eps2)
+np.testing.assert_allclose([copied, restored], rate, rtol=1e-10)
+assert raised > rate + 1
+print(f"as it is               {rate:.4f}")
+print(f"three copies           {copied:.4f}")
+print(f"padded to 4d           {raised:.4f}")
+print(f"padded, with 4 × eps2  {restored:.4f}")
 
 # %% [markdown]
 # :::{solution-end}
@@ -534,8 +540,11 @@ print(curve.round(1))
 # %%
 labels = np.repeat([0, 1], 100)
 clusters = unit(np.eye(4)[labels] + 0.05 * rng.normal(size=(200, 4)))
-print(f"as they are  {rate_reduction(clusters, labels):.3f}")
-print(f"centred      {rate_reduction(unit(clusters - clusters.mean(axis=0)), labels):.3f}")
+before = rate_reduction(clusters, labels)
+after = rate_reduction(unit(clusters - clusters.mean(axis=0)), labels)
+assert after < before / 100
+print(f"as they are  {before:.3f}")
+print(f"centred      {after:.3f}")
 
 # %% [markdown]
 # :::{solution-end}

@@ -2,9 +2,10 @@
 # (ch-cost)=
 # # What it costs
 #
-# The Woodbury identity turns a $d \times d$ inverse into an $m \times m$ one. On ARCENE that is
-# $(10000 / 159)^3$, a quarter of a million times less work, yet {cite:t}`li_multiredunet` measure
-# a gain of about two. Where does the rest go, and how much of it can be had?
+# The Woodbury identity turns a $d \times d$ inverse into an $m \times m$ one. The dataset ARCENE
+# has $d = 10{,}000$ and $m = 159$, so that is $(d / m)^3$, a quarter of a million times less work.
+# Yet {cite:t}`li_multiredunet` measure a gain of about two. Where does the rest go, and how much of
+# it can be had?
 #
 # **Aims.** To count the operations of each form of the networks; to see which term the identity
 # leaves behind; and to compare the counts with measured time and memory.
@@ -141,6 +142,9 @@ plots.show_table(pd.DataFrame(rows).T, "The gain of imp-ReduNet over dense ReduN
 # in float32, and is the best of as many repeats as fit in five seconds, or of three if these fit in
 # 25. Each job has a process to itself.
 #
+# "Algorithms 4 and 5" are Multi-ReduNet as the paper prints it. ICR is the method of Part II
+# ({ref}`ch-icr`), and can be skipped for now.
+#
 # The baselines are the algorithms of {mod}`orthoclass.reference`, with the same threads:
 # Cholesky factors, no logging, and nothing written to disk. **A baseline is timed for the part
 # that the table names, and scaled up**, and the result of that part is compared with ours. Where
@@ -174,17 +178,20 @@ plots.show_table(report.bounds_table(wide))
 # %% [markdown]
 # ReduNet on Reuters is bound by the count itself. Its samples are nearly all independent, so the
 # span saves only $d / r \approx 4$ in each dimension, and more than half of them are in one class.
-# Multi-ReduNet spends much of its time there on Cholesky factors and inverses, which run well below
-# the rate of a product. On the dense sets about half of the time goes to the span, which has to be
-# found in float64, at half the rate: in float32 a Gram matrix cannot tell a small distance from
-# none.
 #
-# ICR is bound by memory, not by arithmetic. Each plane depends on the means after the step before,
-# so `fit` passes over its $n \times k$ coordinates once for every class and round. The baseline
-# passes over $n \times d$, but the sines and cosines of a step are the same work for both. Keeping
-# the changes of several planes back, to add them in one product, did not save time.
+# The table does not say where the rest of the rate goes; we infer two causes. Cholesky factors and
+# inverses run well below the rate of a product. And the span has to be found in float64, at half
+# the rate: in float32 a Gram matrix cannot tell a small distance from none ({ref}`ch-woodbury`).
+#
+# ICR, on $n$ rows in $k$ classes, does little arithmetic for each number that it reads. Each plane
+# depends on the means after the step before, so `fit` passes over its $n \times k$ coordinates once
+# for every class and round. The baseline passes over $n \times d$, but the sines and cosines of a
+# step are the same work for both.
 #
 # ### Float32 costs no accuracy
+#
+# The times above are in float32. Does that change the test features, or what two heads predict
+# from them: the nearest neighbours (kNN) and the nearest subspace (NSC)?
 
 # %% tags=["hide-input"]
 plots.show_table(report.precision_table(precision), "Float32 against float64, at the default step")
@@ -226,7 +233,7 @@ plots.say(
 plots.show(
     report.growth_plot(scale),
     caption="Time as one size grows, on logarithmic scales. The grey line grows in proportion. "
-    "Only the number of samples costs more than that.",
+    "Only the number of samples costs much more than that.",
     alt="Four panels of time against d, m, K and L, with a line for each model. The lines are "
     "steepest for m, and about flat for K.",
 )
@@ -240,9 +247,12 @@ plots.say(
     f"{sparse['seconds'].max():.2f} s and {sparse['peak_gb'].max():.2f} GB."
 )
 plots.show_table(report.icr_table(icr), "ICR's fit from a memory map, five rounds")
+few, many = icr.query("grown == 'K'").sort_values("K")["seconds"]
 plots.say(
-    "ICR's time grows as $n k (k + d)$ and its memory as $n k$. Its column leaves out the pages of "
-    f"mapped files, which the system can drop at any time.\n\n{runs['scale'].describe()}"
+    "ICR takes about $n k d$ operations once, and $n k^2$ in each round. The rounds weigh most: "
+    f"ten times the classes take {many / few:.0f} times as long. Its memory grows as $n k$. That "
+    "column leaves out the pages of mapped files, which the system can drop at any time."
+    f"\n\n{runs['scale'].describe()}"
 )
 
 # %% [markdown]
@@ -250,7 +260,8 @@ plots.say(
 #
 # - A small inverse saves little if its result is multiplied out to $d \times d$ again.
 # - In the span, $d$ is paid for once, and the layers cost the same for any number of features.
-# - What remains is cubic in the rank for ReduNet, and in the largest class for Multi-ReduNet.
+# - For independent samples, a layer is still cubic: in their number for ReduNet, and in the size of
+#   the largest class for Multi-ReduNet.
 #
 # ## Exercises
 #
@@ -261,13 +272,23 @@ plots.say(
 # saves most on imbalanced data. Does it?
 # :::
 #
-# :::{solution} ex-cost-split
+# :::{solution-start} ex-cost-split
 # :class: dropdown
+# :::
 #
 # The cube is convex on positive numbers, so the mean of the $m_j^3$ is at least $(m / K)^3$, with
 # equality exactly when the classes are equal. For the other side,
 # $\sum_j m_j^3 \le \max_j m_j \sum_j m_j^2 \le m^2 \max_j m_j$. The saving over $m^3$ is thus
 # largest, $K^2$, for *balanced* classes, and it vanishes as one class takes all the samples.
+
+# %%
+for sizes in np.array([[25, 25, 25, 25], [10, 20, 30, 40], [1, 1, 1, 97]]):
+    m, K, cubes = sizes.sum(), len(sizes), np.sum(sizes**3)
+    assert m**3 / K**2 <= cubes <= m**2 * sizes.max()
+    print(f"classes of {sizes}: {m**3 / cubes:4.1f} times less than m³")
+
+# %% [markdown]
+# :::{solution-end}
 # :::
 #
 # :::{exercise} Move the brackets
@@ -291,13 +312,14 @@ with FlopCounterMode(display=False) as slow:
 with FlopCounterMode(display=False) as fast:
     bracketed = Z - (Z @ Z.T) @ W
 assert torch.allclose(formed, bracketed)
+assert slow.get_total_flops() == 1000 / 20 * fast.get_total_flops()
 print(f"{slow.get_total_flops() / fast.get_total_flops():.0f} times fewer operations")
 
 # %% [markdown]
 # :::{solution-end}
 # :::
 #
-# :::{exercise} More classes
+# :::{exercise} Predict, then run: more classes
 # :label: ex-cost-classes
 #
 # Keep $m = 240$ and $d = 300$, and go from 2 classes to 8. Predict what happens to the products in
@@ -323,6 +345,7 @@ for name, run in {
             run(torch.arange(240) % K, L)
         counts[K, L] = counter.get_total_flops()
     fall = (counts[2, 2] - counts[2, 1]) / (counts[8, 2] - counts[8, 1])
+    assert 12 < fall < 20 if name == "ours" else 1 <= fall < 1.5
     print(f"{name:8} a layer's products fall by a factor of {fall:.1f}")
 
 # %% [markdown]

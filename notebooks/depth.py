@@ -217,6 +217,8 @@ plots.show(
 # :::{solution-start} ex-depth-heads
 # :class: dropdown
 # :::
+#
+# The SVM loses most, and kNN least.
 
 # %%
 rows = ours.query("dataset == 'fashion_mnist' and model == 'multi-redunet-lastnorm'")

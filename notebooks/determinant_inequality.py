@@ -10,8 +10,8 @@
 # **Aims.** Prove the inequality and its equality case. Use it to write $\Delta R$ as one term for
 # each class, less a single term for their overlap. Measure that overlap on real images.
 #
-# **Prerequisites.** {ref}`ch-coding-rate`, and matrices written in blocks. **Time.** About 30
-# minutes.
+# **Prerequisites.** {ref}`ch-coding-rate`, powers of a positive definite matrix
+# ({ref}`ch-primer`), and matrices written in blocks. **Time.** About 30 minutes.
 
 # %%
 import numpy as np
@@ -344,8 +344,11 @@ plots.show(
 values, vectors = np.linalg.eigh(D)
 root = vectors / np.sqrt(values) @ vectors.T
 B = root @ M @ root
-print(f"largest eigenvalue {np.linalg.eigvalsh(B).max():.2f}, with K = 10")
-print(f"gap {-np.linalg.slogdet(B)[1]:.1f} ≥ {np.sum((B - np.eye(m)) ** 2) / 20:.1f}")
+b, bound = np.linalg.eigvalsh(B), np.sum((B - np.eye(m)) ** 2) / 20
+assert b.max() <= 10
+assert -np.log(b).sum() >= bound
+print(f"largest eigenvalue {b.max():.2f}, with K = 10")
+print(f"gap {-np.log(b).sum():.1f} ≥ {bound:.1f}")
 
 # %% [markdown]
 # :::{solution-end}
@@ -373,8 +376,11 @@ print(f"gap {-np.linalg.slogdet(B)[1]:.1f} ≥ {np.sum((B - np.eye(m)) ** 2) / 2
 a = 4.0
 U1, U2 = (np.linalg.qr(rng.normal(size=(8, 3)))[0] for _ in range(2))
 cosines = np.linalg.svd(U1.T @ U2, compute_uv=False)
-print(f"from the angles {-np.log1p(-((a / (1 + a) * cosines) ** 2)).sum():.6f}")
-print(f"literal         {gap([np.sqrt(a) * U1.T, np.sqrt(a) * U2.T]):.6f}")
+guess = -np.log1p(-((a / (1 + a) * cosines) ** 2)).sum()
+literal = gap([np.sqrt(a) * U1.T, np.sqrt(a) * U2.T])
+np.testing.assert_allclose(guess, literal, rtol=1e-10)
+print(f"from the angles {guess:.6f}")
+print(f"literal         {literal:.6f}")
 
 # %% [markdown]
 # :::{solution-end}
@@ -400,10 +406,13 @@ print(f"literal         {gap([np.sqrt(a) * U1.T, np.sqrt(a) * U2.T]):.6f}")
 # %%
 labels = np.repeat([0, 1], 20)
 noise = {d: split(unit(rng.normal(size=(40, d))), labels) for d in (40, 400, 4000, 40000)}
-pd.DataFrame(
+found = pd.DataFrame(
     [(d, omega, 200 / d, terms - omega) for d, (terms, omega) in noise.items()],
     columns=["d", "overlap Ω", "200 / d", "ΔR"],
-).set_index("d").round(3)
+).set_index("d")
+np.testing.assert_allclose(found["overlap Ω"], found["200 / d"], rtol=0.3)
+assert found["ΔR"].is_monotonic_increasing
+found.round(3)
 
 # %% [markdown]
 # :::{solution-end}

@@ -12,8 +12,8 @@
 # update, and prove that no class ever changes its span. Reduce the variant LastNorm to a recursion
 # on single numbers, and find its limit. Follow the package's inference in class coordinates.
 #
-# **Prerequisites.** {ref}`ch-redunet`, {ref}`ch-woodbury` and {ref}`ch-optimum`. **Time.** About an
-# hour.
+# **Prerequisites.** {ref}`ch-redunet`, {ref}`ch-woodbury`, {ref}`ch-optimum`, and the SVD
+# ({ref}`ch-primer`). **Time.** About an hour.
 
 # %%
 import warnings
@@ -704,6 +704,7 @@ joint, split = ReduNet(lam=1e6).fit(apart, y), MultiReduNet(lam=1e6).fit(apart, 
 assert_close(joint.training_features(), split.training_features())
 print("the training features agree to 1e-10")
 gap = np.linalg.norm(joint.transform([z]) - split.transform([z]))
+assert gap > 0.1
 print(f"the features of a new sample are {gap:.2f} apart")
 
 # %% [markdown]
@@ -774,14 +775,16 @@ outputs = {"no network": (unit(known), unit(new))}
 for step in (0.1, 0.3, 1):
     net = fit_at(step, MultiReduNet(), known, labels)
     outputs[f"ηα = {step}"] = net.training_features(), net.transform(new)
-pd.DataFrame(
+found = pd.DataFrame(
     [
         ((Z @ Z.T)[same_class].mean(), np.mean(labels[(Z_new @ Z.T).argmax(axis=1)] == new_labels))
         for Z, Z_new in outputs.values()
     ],
     index=list(outputs),
     columns=["cosine within a class", "accuracy"],
-).round(2)
+)
+assert (np.diff(found, axis=0) < 0).all()  # both fall with every longer step
+found.round(2)
 
 # %% [markdown]
 # :::{solution-end}

@@ -12,8 +12,8 @@
 # class-orthogonal. Find the optimum in closed form, and reach it by direct ascent. Tell equal
 # optimal *values* from equal *solutions*.
 #
-# **Prerequisites.** {ref}`ch-determinant-inequality`. A continuous function on a closed and
-# bounded set has a maximum. **Time.** About an hour.
+# **Prerequisites.** {ref}`ch-determinant-inequality`, and the thin SVD ({ref}`ch-primer`). A
+# continuous function on a closed and bounded set has a maximum. **Time.** About an hour.
 
 # %%
 import numpy as np
@@ -616,7 +616,9 @@ print(f"ΔR with shuffled labels  {rate_reduction(joint, rng.permutation(tumours
 # an equilateral triangle, so they are 120° apart, and the lines 60°.
 
 # %%
-print(f"bound  {np.log1p(1 / 0.1) - np.log1p(2 / 0.1) / 2:.6f}")
+bound = np.log1p(1 / 0.1) - np.log1p(2 / 0.1) / 2
+np.testing.assert_allclose(rate_reduction(crowded, three), bound, atol=1e-7)
+print(f"bound  {bound:.6f}")
 print(f"ascent {rate_reduction(crowded, three):.6f}")
 
 # %% [markdown]
@@ -652,6 +654,7 @@ for eps2 in (0.1, 1, 2, 5, 20):
     rank = max(range(1, 11), key=lambda r: rate_reduction(even(r), halves, eps2))
     a = 1 / eps2  # α times the even share of rank 10
     holds = np.log1p(a) - np.log1p(2 * a) / 2 > a / (1 + a) - a / (1 + 2 * a)
+    assert holds == (rank == 10)
     print(f"eps2 = {eps2:<4} best rank {rank:<3} supposition {'holds' if holds else 'fails'}")
 
 # %% [markdown]
@@ -682,6 +685,9 @@ ends = {
     f"noise {size}": maximise(lambda A: A, [np.eye(d)[y] + size * noise], y)
     for size in (0.001, 0.3)
 }
+trapped, escaped = (rate_reduction(end, y) for end in ends.values())
+np.testing.assert_allclose(trapped, rate_reduction(np.eye(d)[y], y), atol=1e-4)
+np.testing.assert_allclose(escaped, predicted_maximum(sizes, ranks, d), atol=1e-4)
 table({"orthogonal lines": np.eye(d)[y], **ends}, y)
 
 # %% [markdown]

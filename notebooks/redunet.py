@@ -11,8 +11,8 @@
 # **Aims.** Derive the gradient of $\Delta R$, and read it as a difference of regression residuals.
 # See how a layer guesses the class of a sample. Learn why the step that matters is $\eta\alpha$.
 #
-# **Prerequisites.** {ref}`ch-coding-rate`, and derivatives in one variable. **Time.** About an
-# hour.
+# **Prerequisites.** {ref}`ch-coding-rate`, derivatives in one variable, and ridge regression
+# ({ref}`ch-primer`). **Time.** About an hour.
 
 # %%
 import numpy as np
@@ -763,13 +763,16 @@ print(f"both rules make the same guesses; accuracy {np.mean(guesses == new_digit
 # long residual in every class, and takes a long one. The objective sees only the training samples.
 
 # %%
+climbs = {}
 for step in (1, 4):
     fitted = fit_at(step, known, known_digits)
-    rates = fitted.rates()["rate_reduction"]
+    climbs[step] = rates = fitted.rates()["rate_reduction"]
     first = fit_at(step, known, known_digits, n_layers=1)
     moves = [np.linalg.norm(first.transform(A) - A, axis=1).mean() for A in (known, new)]
     print(f"ηα = {step}: ΔR by layer {rates.round().astype(int).tolist()}")
     print(f"  layer 1 moves a training image by {moves[0]:.2f}, a new one by {moves[1]:.2f}")
+    assert moves[1] > 5 * moves[0]
+assert np.all(climbs[4][1:] > climbs[1][1:])
 
 # %% [markdown]
 # :::{solution-end}

@@ -243,7 +243,8 @@ plots.say(
 #
 # ## What to remember
 #
-# - With many samples ReduNet beats the class-wise networks, as Table 6 reports.
+# - With many samples ReduNet beats the class-wise networks. The paper's Table 6 has that on Mice
+#   Protein, and about a tie on its other two datasets.
 # - Few samples alone did not reverse that. They raise $\eta\alpha$, and that did.
 # - Unequal classes do reverse it. LastNorm then avoids ReduNet's loss, and adds little of its own.
 #
@@ -260,8 +261,8 @@ plots.say(
 # :class: dropdown
 #
 # $\eta d / (m \varepsilon^2) > 2$ is the same as $m/d < \eta / (2\varepsilon^2)$. That is $0.25$
-# for the paper's values, between the first size of the sweep and the third. It is 1 for $\eta =
-# 0.2$.
+# for the paper's values: the second size of the sweep, so only the first is unstable. It is 1 for
+# $\eta = 0.2$.
 # :::
 #
 # :::{exercise} Which head suffers?
@@ -274,6 +275,8 @@ plots.say(
 # :::{solution-start} ex-regimes-heads
 # :class: dropdown
 # :::
+#
+# All three do. The damage is in the features, and no choice of head avoids it.
 
 # %%
 at_three = skewed.query("imbalance == 3 and model in ('redunet', 'input')")
@@ -294,8 +297,9 @@ plots.show_table(beside(mean(at_three, "model", "head")))
 # :class: dropdown
 # :::
 #
-# $\alpha = 4 / (105 \cdot 0.1) \approx 0.38$, so $\eta\alpha$ is at most 0.19 and the samples
-# hardly move. At $\eta = 2.5$ it is close to 1.
+# $\alpha = 4 / (105 \cdot 0.1) \approx 0.38$, so $\eta\alpha$ is at most 0.19. At $\eta = 2.5$ it
+# is close to 1. ReduNet then lifts the two weak heads to the level of kNN, and Multi-ReduNet helps
+# them only a little.
 
 # %%
 larger = Grid(("redunet", "multi-redunet", "input"), (2.5,))

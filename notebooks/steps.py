@@ -94,7 +94,8 @@ show_summaries(live, paper)
 
 # %% [markdown]
 # A cell holds the mean and the standard deviation over the splits, and then, in square brackets,
-# the paper's figure if there is one.
+# the paper's figure if there is one. On the default data all four steps are too long for ReduNet,
+# as the last exercise shows. It is poor at each, so its small range is no sign of robustness.
 #
 # ## Table 8 at the paper's size
 

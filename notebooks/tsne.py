@@ -210,11 +210,13 @@ for name, Z in {
 # The paper's figure has $\eta\alpha = 10$ on MNIST. Train ReduNet on 500 of the bundled MNIST
 # images, and predict the purity of the test features at that real step, and at a tenth of it.
 # :::
+#
 # :::{solution-start} ex-tsne-step
 # :class: dropdown
 # :::
 #
-# At $\eta\alpha = 10$ every layer magnifies what a sample shares with other classes.
+# At $\eta\alpha = 10$ every layer magnifies what a sample shares with other classes. So the classes
+# mix, and the purity is far lower.
 
 # %%
 prepared = Prepared(subsample(paper_split("mnist_5k", 0, enlarge=False), 500, 1, seed=0))

@@ -11,8 +11,8 @@
 # and what it leaves. Run the whole network in $r + 1$ coordinates, where $r$ is the rank of the
 # training set, and know what is exact there. Find $r$ in floating point.
 #
-# **Prerequisites.** {ref}`ch-redunet`, orthonormal bases, and matrices written in blocks.
-# **Time.** About 50 minutes.
+# **Prerequisites.** {ref}`ch-redunet`, orthonormal bases ({ref}`ch-primer`), and matrices written
+# in blocks. **Time.** About 50 minutes.
 
 # %%
 import numpy as np
