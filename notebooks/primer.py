@@ -117,7 +117,7 @@ plots.show(
 # A matrix of samples is not symmetric, or even square. It still has axes: one set among the
 # features, and one among the samples.
 #
-# :::{prf:theorem} The singular value decomposition (SVD)
+# :::{prf:theorem} The singular value decomposition, or SVD
 # :label: thm-primer-svd
 #
 # For every $d \times m$ matrix $Z$ there are orthonormal $u_1, \dots, u_r \in \mathbb{R}^d$,
