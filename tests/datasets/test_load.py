@@ -105,7 +105,7 @@ def test_bad_paths(tmp_path):
     with pytest.raises(FileNotFoundError, match="is a folder"):
         load_dataset(tmp_path)
     (tmp_path / "notes.docx").touch()
-    with pytest.raises(ValueError, match=r"not an \.npz file"):
+    with pytest.raises(ValueError, match=r"notes\.docx: it is empty"):
         load_dataset(tmp_path / "notes.docx")
     with pytest.raises(TypeError, match="name or path"):
         load_dataset(X)
@@ -166,7 +166,7 @@ def test_flat_drivface_is_images(folder):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"arr_0": X, "arr_1": y}, "holds arr_0, arr_1, but a dataset needs X and y"),
+        ({"arr_0": X, "arr_1": X}, "the samples could be 'arr_0', 'arr_1'"),
         ({"X": X}, "needs X and y"),
         ({}, "holds no arrays"),
         ({"X": X.T, "y": y}, r"3 rows but y has 4 labels. Save X\.T"),

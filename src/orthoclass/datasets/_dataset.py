@@ -1,18 +1,30 @@
 """What every loader returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
 
 
 class DatasetUnavailableError(OSError):
-    """A known dataset cannot be had. The message says where to get it and where to put it."""
+    """A known dataset cannot be had. The message says where to get it and where to put it.
+
+    Examples
+    --------
+    >>> from orthoclass.datasets import DatasetUnavailableError, load_dataset
+    >>> def load_or_skip(name):
+    ...     try:
+    ...         return load_dataset(name)
+    ...     except DatasetUnavailableError as error:
+    ...         print(f"Skipped: {error}")
+    >>> load_or_skip("iris")
+    <Dataset 'iris': 150 samples, 4 features, 3 classes>
+    """
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Labelled samples. A field that the data do not have is None.
+    """Samples and their labels. A field that the data do not have is None.
 
     Attributes
     ----------
@@ -23,7 +35,7 @@ class Dataset:
         type (``uint8`` as a rule: convert before doing arithmetic).
         Other data are floating-point.
     y : ndarray of shape (n_samples,)
-        The labels. The named datasets count their classes from 0.
+        The labels. The named datasets count their classes from 0. Only `read_table` gives None.
     feature_names : ndarray of shape (n_features,)
         The name of each column.
     sample_names : ndarray of shape (n_samples,)
@@ -36,18 +48,32 @@ class Dataset:
         ``class_names[j]`` names the label ``j``.
     image_shape : tuple of int
         ``X[i].reshape(image_shape)`` is an image: (height, width) or (height, width, channels).
+    left_out : dict
+        The name of each column of a file that was not used, with the reason. It may be empty.
+    notes : tuple of str
+        How a file was read, in sentences. It may be empty.
+
+    Examples
+    --------
+    >>> from orthoclass.datasets import load_dataset
+    >>> iris = load_dataset("iris")
+    >>> iris.X.shape, str(iris.class_names[iris.y[0]]), iris.groups
+    ((150, 4), 'setosa', None)
     """
 
     name: str
     X: Any
-    y: NDArray[Any]
+    y: Any
     feature_names: NDArray[Any] | None = None
     sample_names: NDArray[Any] | None = None
     groups: NDArray[Any] | None = None
     is_test: NDArray[Any] | None = None
     class_names: NDArray[Any] | None = None
     image_shape: tuple[int, ...] | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         m, d = self.X.shape
-        return f"<Dataset {self.name!r}: {m} samples, {d} features, {len(set(self.y))} classes>"
+        classes = "no labels" if self.y is None else f"{len(set(self.y))} classes"
+        return f"<Dataset {self.name!r}: {m} samples, {d} features, {classes}>"

@@ -4,21 +4,24 @@ import dataclasses
 import difflib
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import sklearn.datasets
 
 from orthoclass.datasets._dataset import Dataset
 from orthoclass.datasets._download import build
-from orthoclass.datasets._npz import from_arrays, read_npz
+from orthoclass.datasets._npz import from_arrays, has_layout, read_npz
 from orthoclass.datasets._sources import SOURCES
+from orthoclass.datasets._table.read import read_table
+from orthoclass.datasets._table.source import local_file
 
 BUNDLED = Path(__file__).parent / "data"
 SCIKIT_LEARN = {"iris": sklearn.datasets.load_iris, "digits": sklearn.datasets.load_digits}
 
 
 def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
-    """Load a dataset by its name, or from an ``.npz`` file.
+    """Load a dataset by its name, or from a file.
 
     A name is looked for among the bundled sets; then as ``NAME.npz`` in the data folder (the
     environment variable ``ORTHOCLASS_DATA``, or else the user's cache); then among the official
@@ -32,7 +35,7 @@ def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
         ``"digits"``. Official: ``"reuters21578"``, ``"mnist"``, ``"fashion_mnist"``, ``"swarm"``,
         ``"drivface"``, ``"drivface_crop"``, ``"arcene"``, ``"mice_protein"``, ``"cifar10"``,
         ``"cifar100"``, ``"svhn_test"``, ``"textures"``. Or a file saved with
-        ``numpy.savez(path, X=X, y=y)``.
+        ``numpy.savez(path, X=X, y=y)``, or any file in which `read_table` finds the labels.
 
     Returns
     -------
@@ -59,11 +62,24 @@ def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
         return _from_scikit_learn(name)
     if not path.exists():
         build(SOURCES[name], path)
+    if name == path.name and not has_layout(path):
+        return read_labelled(path)
     dataset = read_npz(path, name)
     if name in ("drivface", "drivface_crop") and dataset.X.shape[1] == 64 * 64:  # if stored flat
         X = dataset.X.astype(np.uint8)
         return dataclasses.replace(dataset, X=X, image_shape=(64, 64))
     return dataset
+
+
+def read_labelled(path: Path, **options: Any) -> Dataset:
+    """Call `read_table`, and insist on labels."""
+    data = read_table(path, **options)
+    if data.y is None:
+        raise ValueError(
+            f"Cannot read {path}: no labels were found in it. Name their column with label=, or "
+            "their file with labels_from=, in read_table. An .npz file needs X and y."
+        )
+    return data
 
 
 def locate(name_or_path: str | os.PathLike[str]) -> tuple[str, Path | None]:
@@ -83,12 +99,7 @@ def locate(name_or_path: str | os.PathLike[str]) -> tuple[str, Path | None]:
             return name, data_folder() / f"{name}.npz"
         if not any(mark in name for mark in "./\\"):
             raise ValueError(_unknown(name))
-    path = Path(name).expanduser()
-    if not path.is_file():
-        problem = "is a folder" if path.is_dir() else "does not exist"
-        raise FileNotFoundError(f"{path.absolute()} {problem}. Give the path of an .npz file.")
-    if path.suffix.lower() != ".npz":
-        raise ValueError(f"{path} is not an .npz file. Make one with numpy.savez(path, X=X, y=y).")
+    path = local_file(name)
     return path.name, path
 
 
@@ -119,7 +130,7 @@ def _unknown(name: str) -> str:
         + (f"Did you mean {' or '.join(map(repr, near))}? " if near else "")
         + f"Bundled: {', '.join(bundled)}. Downloaded on first use: {', '.join(SOURCES)}. "
         + (f"In {folder}: {', '.join(others)}. " if others else "")
-        + "For data of your own, give the path of an .npz file."
+        + "For data of your own, give the path of a file."
     )
 
 

@@ -8,8 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 from numpy.typing import NDArray
 
+from orthoclass._base import require_memory
 from orthoclass._files import replacing
 from orthoclass.datasets._dataset import Dataset
 
@@ -29,6 +31,16 @@ def read_npz(path: Path, name: str) -> Dataset:
         return from_arrays(_read_arrays(path), name)
     except ValueError as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
+
+
+def has_layout(path: Path) -> bool:
+    """Say whether a file is an archive whose arrays have the names of one of the layouts."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            keys = {_SPELLING.get(n.lower().removesuffix(".npy")) for n in archive.namelist()}
+    except (zipfile.BadZipFile, OSError, RuntimeError, ValueError):
+        return False
+    return any(keys >= {*layout} for layout in (("X", "y"), (*_SPARSE, "y"), _PARTS))
 
 
 def read_samples(path: Path) -> NDArray[Any] | None:
@@ -54,14 +66,14 @@ def from_arrays(arrays: Arrays, name: str) -> Dataset:
     elif arrays.keys() >= {*_SPARSE, "y"}:
         X, y = _sparse(arrays), _labels(arrays["y"], "y")
     elif arrays.keys() >= {*_PARTS}:
-        X, y, arrays["is_test"] = _join_parts(arrays)
+        X, y, arrays["is_test"] = join_parts(arrays)
     else:
         raise ValueError(
             f"it holds {', '.join(arrays) or 'no arrays'}, but a dataset needs X and y; or "
             f"{', '.join(_PARTS)}; or {', '.join(_SPARSE)} (CSR) and y. "
             "Save it with numpy.savez(path, X=X, y=y)."
         )
-    X, image_shape = _samples(X)
+    X, image_shape = samples_of(X)
     m, d = X.shape
     if len(y) != m:
         remedy = "Save X.T: rows are samples." if len(y) == d else "Give one label a row."
@@ -119,6 +131,9 @@ def _read_arrays(path: Path) -> Arrays:
 
 def _known_arrays(archive: Any) -> Arrays:
     """Read the arrays that a layout uses. The others are only listed, for error messages."""
+    used = [f for f in archive.zip.infolist() if f.filename[:-4].lower() in _SPELLING]
+    size = sum(file.file_size for file in used)
+    require_memory(size, torch.device("cpu"), "Unpacking the file", "Save a part of the data.")
     arrays: Arrays = {}
     for key in archive.files:
         known = _SPELLING.get(key.lower())
@@ -151,7 +166,7 @@ def _sparse(arrays: Arrays) -> Any:
     return X
 
 
-def _join_parts(arrays: Arrays) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:
+def join_parts(arrays: Arrays) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:
     Xs = arrays["X_train"], arrays["X_test"]
     ys = _labels(arrays["y_train"], "y_train"), _labels(arrays["y_test"], "y_test")
     for part, X, y in zip(("train", "test"), Xs, ys, strict=True):
@@ -164,7 +179,7 @@ def _join_parts(arrays: Arrays) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.
     return np.concatenate(Xs), np.concatenate(ys), np.repeat([False, True], [len(y) for y in ys])
 
 
-def _samples(X: Any) -> tuple[Any, tuple[int, ...] | None]:
+def samples_of(X: Any) -> tuple[Any, tuple[int, ...] | None]:
     if X.dtype.kind not in "biuf":
         raise ValueError(f"X must hold real numbers, not {X.dtype}. Leave out text columns.")
     if not 2 <= X.ndim <= 4 or 0 in X.shape:

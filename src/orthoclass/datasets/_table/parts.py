@@ -1,0 +1,69 @@
+"""The samples of a file and what is known of each, before the labels are checked."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from orthoclass.datasets._npz import Arrays
+from orthoclass.datasets._table.cells import Table
+from orthoclass.datasets._table.columns import Columns
+from orthoclass.datasets._table.names import is_label
+from orthoclass.datasets._table.orient import in_columns, turned, without_totals
+from orthoclass.datasets._table.request import Request
+from orthoclass.datasets._table.values import numbers
+
+
+@dataclass
+class Parts:
+    X: Any
+    labels: list[str] | None
+    ids: list[str] | None
+    id_name: str | None
+    groups: list[str] | None
+    extra: Arrays = field(default_factory=dict)  # further fields of a Dataset
+    places: list[str] | None = None  # each sample's line in the file
+    open_ended: bool = False  # whether the file ends inside its last label
+
+    def where(self, i: int) -> str:
+        name = f" {self.ids[i]!r}" if self.ids else "" if self.places else f" {i} (from 0)"
+        return f"the sample{name}" + (f" in {self.places[i]}" if self.places else "")
+
+
+def table_parts(table: Table, labels: Table | None, request: Request) -> Parts:
+    turn = in_columns(table, labels, request)
+    request.notes.append(f"Samples are in {'columns' if turn else 'rows'}.")
+    table = turned(table, request) if turn else table
+    table = without_totals(table, request)
+    columns, cells = Columns(table, request), table.cells
+    in_second = labels is not None and not table.find(request.groups)
+    groups = None if in_second else columns.take("groups", request.groups)
+    label, shared = None, set()
+    if labels is not None:
+        shared = {*labels.names} if labels.head is not None and table.head is not None else set()
+        for j, name in enumerate(table.names):  # a copy of the labels must not be a feature
+            if name in shared and (name == request.label or is_label(name)):
+                columns.leave(j, "also in the file of labels")
+    elif request.label is None and request.features is None:
+        columns.take("id_column", request.id_column)
+        label = columns.label()
+    else:
+        label = columns.take("label", request.label)
+    ids = columns.ids(groups, shared)
+    features, names = columns.features()
+    for role, at in (("labels", label), ("samples' names", ids), ("groups", groups)):
+        if at is not None:
+            request.left_out.pop(table.names[at], None)
+            request.notes.append(f"The {role} are {table.names[at]!r}.")
+    words = [None if j is None else table.column(j) for j in (label, ids, groups)]
+    lines = cells.lines[np.searchsorted(cells.starts, table.at[:, 0], "right") - 1]
+    return Parts(
+        numbers(table, features, request),
+        words[0],
+        words[1],
+        None if ids is None else table.names[ids],
+        words[2],
+        {} if table.head is None else {"feature_names": np.array(names)},
+        None if turn else [f"{cells.unit} {line}" for line in lines],
+        cells.open_ended and label is not None and table.at[-1, label] == len(cells.kind) - 2,
+    )
