@@ -61,6 +61,7 @@ SAME = {
     "zip": zipped(a=CLEAN),
     "sep line": "sep=;\n" + GERMAN,
     "title": "Tumours\n\n" + CLEAN,
+    "long title": "About these data\n" * 20 + GERMAN,
     "padded title": "Tumours,,,,\nExported,2024,,,\n,,,,\n" + CLEAN,
     "title with commas": "Tumours, first batch, March, 2024\n" + CLEAN,
     "groups of columns": ",Shape,Shape,Other,Other\n" + CLEAN,
@@ -173,6 +174,12 @@ def relabelled(word):
     return csv(FRAME.assign(kind=[*Y[:3], word, *Y[4:]]))
 
 
+@pytest.mark.parametrize("word", ["total", "average"])
+def test_a_class_is_not_taken_for_a_summary(read, word):
+    text = csv(NUMBERS.assign(kind=[*Y[:3], word, *Y[4:]]), index=False)
+    assert read(text, label="kind").y[3] == word
+
+
 WITHOUT_3 = {"X": np.delete(X, 3, 0), "y": np.delete(Y, 3), "sample_names": np.delete(IDS, 3)}
 TUBES = csv(NUMBERS.set_index(pd.Index(np.arange(12) * 11 + 500, name="tube")))
 THOUSANDS = "a;b;kind\n1.234;5;x\n987;6;y\n"
@@ -205,6 +212,18 @@ SETTLED = [
     (STRAY.replace("high", "-Inf"), "not a finite", {"missing": "-Inf"}, {"X": BLANKED}),
     (csv(FRAME.assign(share="5%")), "'5%'", {"ignore": "share"}, {"X": X}),
     (csv(FRAME.assign(lead=["<1"] * 11 + [2])), "'<1'", {"ignore": "lead"}, {"X": X}),
+    (
+        "n,a,kind\n1,.5,x\n2,.1,y\n3,.7,x\n",
+        "may be ids",
+        {"id_column": "n"},
+        {"X": [[0.5], [0.1], [0.7]]},
+    ),
+    (
+        csv(FRAME.assign(tube=np.arange(12) ** 2 + 842302)),
+        "may be ids",
+        {"ignore": "tube"},
+        {"X": X},
+    ),
     (TUBES, "may be ids", {"id_column": "tube"}, {"X": X}),
     (TUBES, "may be ids", {"id_column": False}, {"feature_names": ["tube", *NAMES]}),
     (
@@ -372,6 +391,11 @@ TWO_FILES = {
     "in columns, by order": (csv(SAMPLES.T, header=False, index=False), "\n".join(Y)),
     "numbered features": (csv(pd.DataFrame(X), index=False), csv(KINDS.reset_index(drop=True))),
     "numbered both": (csv(pd.DataFrame(X)), csv(KINDS.reset_index(drop=True)[::-1])),
+    "ids under two names": (
+        csv(SAMPLES.set_index(NUMBERED.rename("tube"))),
+        csv(KINDS.set_index(NUMBERED)[::-1]),
+    ),
+    "a copy of the labels": (csv(SAMPLES.assign(kind=[0, 1] * 6)), csv(KINDS)),
     "zeros lost": (
         csv(SAMPLES.set_index(NUMBERED.map("{:03}".format))),
         csv(KINDS.set_index(NUMBERED)[::-1]),
@@ -406,15 +430,22 @@ def test_labels_with_spaces_and_groups_in_the_second_file(read):
         (csv(SAMPLES), csv(KINDS).replace("s", "t"), "no label for 12.*id_column=False"),
         (csv(SAMPLES), csv(KINDS) + "s0,malin\n", "several labels to 's0'"),
         (csv(SAMPLES), csv(KINDS.assign(sex="f")), "'kind', 'sex'.*label="),
+        (csv(SAMPLES), csv(KINDS.set_axis([*"aabbccddefgh"]).rename_axis("tube")), "could be in"),
         (csv(SAMPLES), "\n".join(Y[1:]), "11 labels for 12 samples"),
         (csv(SAMPLES, index=False), csv(KINDS.set_index(NUMBERED)[::-1]), "not in order"),
         (csv(SAMPLES[:3]), "kind\na\nb\na\n", "alike.*samples="),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_labels_that_do_not_fit(read, samples, labels, message):
     with pytest.raises(ValueError, match=message):
         read(samples, labels)
+
+
+def test_ids_that_repeat_and_differ_are_not_matched_by_order(read):
+    labels = csv(KINDS.set_axis([*"aabbccddefgh"]).rename_axis("tube"))
+    with pytest.raises(ValueError, match="no label for 12"):
+        read(csv(SAMPLES), labels, label="kind")
 
 
 def test_a_table_of_genes_is_not_taken_for_samples(read):

@@ -80,6 +80,10 @@ class Table:
     def numeric(self) -> NDArray[np.bool_]:
         return mostly_numbers(self.kind)
 
+    def shared_names(self, other: "Table | None") -> set[str]:
+        named = other is not None and other.head is not None and self.head is not None
+        return {*self.names} & {*other.names} if other and named else set()
+
     def find(self, name: Any) -> list[int]:
         """Return the columns of this name. Without a header, names are positions."""
         if is_position(name) and -len(self.names) <= name < 0 and str(name) not in self.names:

@@ -1,17 +1,14 @@
-"""The role of each column: labels, groups, ids, a feature, or none."""
+"""The role of each column: labels, groups, a feature, or none."""
 
-from collections import Counter
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
-from orthoclass.datasets._table.cells import BOOLEAN, MISSING, PADDED, TEXT, WHOLE, Table
+from orthoclass.datasets._table.cells import MISSING, TEXT, WHOLE, Table
 from orthoclass.datasets._table.names import is_date, is_id, is_label
 from orthoclass.datasets._table.request import Request, listed
 from orthoclass.datasets._table.values import distinct, hides_numbers
-
-ENOUGH = 8  # rows, to tell a counter from a measurement by its values
 
 
 def one_column(table: Table, argument: str, name: Any) -> int:
@@ -72,59 +69,19 @@ class Columns:
         ]
         if not found:
             text = [j for j in free if not self.numeric[j] and not is_date(names[j])]
-            found = [j for j in text if self._count(j) <= max(m // 2, min(m - 1, 3))]
+            found = [j for j in text if self.count(j) <= max(m // 2, min(m - 1, 3))]
             found = [j for j in found if not is_id(names[j])]
             whole = np.flatnonzero(self.numeric & (self.kind <= WHOLE).all(0)) if found else ()
             few = min(10, m // 2)
-            found += [j for j in whole if j in self.free and 1 < len({*self.values(j)}) <= few]
+            found += [
+                j for j in map(int, whole) if j in self.free and 1 < len({*self.values(j)}) <= few
+            ]
         if len(found) > 1:
             raise ValueError(
                 f"the labels could be in {listed(names[j] for j in found)}. Say which, as in "
                 f"label={names[found[0]]!r}, or give label=False if there are none."
             )
         return self.take("label", names[found[0]]) if found else None
-
-    def ids(self, groups: int | None, shared: set[str]) -> int | None:
-        """Leave out all that identifies samples, and return the column that names them best.
-
-        ``shared`` are the names of the columns in the file of labels.
-        """
-        request, m = self.request, len(self.kind)
-        given = self.take("id_column", request.id_column)
-        reasons = self._identifiers(shared)
-        for j, reason in reasons.items():
-            self.leave(j, reason)
-        if given is not None or request.id_column is False:
-            return self._checked(given, groups)
-        counts = {
-            j: self._count(j) for j in [*reasons, *self.free] if j in reasons or not self.numeric[j]
-        }
-        unnamed_text = [j for j, n in counts.items() if n == m > 1 or (j == 0 and n > 0.8 * m)]
-        options = [j for j in {*reasons, *unnamed_text} if self._may_name(j)]
-        if groups is not None and not any(self.names[j] in shared for j in options):
-            name = self.names[groups]
-            if name in shared or (is_id(name) and not options):
-                return groups
-        if not options:
-            self._check_first_column()
-            return None
-
-        def merit(j: int) -> tuple[Any, ...]:
-            name = self.names[j]
-            nameless = self.numeric[j] and name.startswith(("Unnamed", "__index"))
-            return name in shared and not nameless, counts[j] == m, j in reasons, not nameless, -j
-
-        best = max(options, key=merit)
-        if groups is not None and counts[best] < m and self.names[best] not in shared:
-            return None
-        self.leave(best, "names the samples")
-        ids = self.table.column(best)
-        if 0 < 2 * sum(word.startswith("#") for word in ids) < m:
-            raise ValueError(
-                f"the row {next(w for w in ids if w.startswith('#'))!r} could be a sample or a "
-                f"comment. Delete it, or give id_column={self.names[best]!r} to keep it."
-            )
-        return self._checked(best, groups)
 
     def features(self) -> tuple[list[int], list[str]]:
         """Return the columns that are left and hold numbers, and their names."""
@@ -145,7 +102,7 @@ class Columns:
                 self.leave(j, "the file marks it as no feature")
             elif is_date(name) and self.is_whole(j):
                 self.leave(j, "dates")
-            elif has_text[j] and self._is_text(j):
+            elif has_text[j] and self.is_text(j):
                 self.leave(j, "text or dates")
         if not self.free:
             raise ValueError(
@@ -170,73 +127,11 @@ class Columns:
                 self.leave(j, "not among the features asked for")
         return [known[name] for name in wanted], wanted
 
-    def _identifiers(self, shared: set[str]) -> dict[int, str]:
-        by_value = self.request.id_column is not False
-        asked = {*(self.request.features or ())}
-        top = self.table.cells.value[self.table.at[:ENOUGH]]
-        counting = (top[1:] == top[:-1] + 1).all(0) & np.isin(top[0], (0, 1)) & (len(top) == ENOUGH)
-        padded = (self.kind == PADDED).any(0)
-        padded &= (
-            2 * padded.sum() <= self.numeric.sum()
-        )  # if most are, it is how numbers are written
-        reasons = {}
-        for j in self.free:
-            name = self.names[j]
-            if name in asked:
-                continue
-            if self.table.marks.get(name) == "index" or name == "Unnamed: 0":
-                reasons[j] = "the index"
-            elif is_id(name) and (name.lower().endswith("id") or self.is_whole(j)):
-                reasons[j] = "an id, by its name"
-            elif name in shared and self.is_whole(j) and self._count(j) == len(self.kind):
-                reasons[j] = "also in the file of labels"
-            elif by_value and padded[j] and self.is_whole(j):
-                reasons[j] = "codes with leading zeros"
-            elif by_value and counting[j] and (np.diff(self.values(j)) == 1).all():
-                reasons[j] = "row numbers"
-        return reasons
-
-    def _count(self, j: int) -> int:
+    def count(self, j: int) -> int:
         return len({*self.table.column(j)})
 
-    def _is_text(self, j: int) -> bool:
+    def is_text(self, j: int) -> bool:
         return not self.numeric[j] and not hides_numbers(self.table.column(j), self.kind[:, j])
-
-    def _may_name(self, j: int) -> bool:
-        kind, name = self.kind[:, j], self.names[j]
-        if not (kind > MISSING).any() or (kind == BOOLEAN).all() or is_date(name):
-            return False
-        codes = j > 0 and (kind == PADDED).any()
-        return is_id(name) or self._is_text(j) or bool(self.numeric[j] and not codes)
-
-    def _checked(self, j: int | None, groups: int | None) -> int | None:
-        if j is None or j == groups:
-            return j
-        name, counts = self.names[j], Counter(self.table.column(j))
-        repeated = [word for word, count in counts.items() if word and count > 1]
-        if repeated and groups is None:
-            raise ValueError(
-                f"the ids in {name!r} repeat: {listed(repeated, 3)}. Give groups={name!r} if those "
-                "samples are replicates, or id_column=False to read them without ids."
-            )
-        return j
-
-    def _check_first_column(self) -> None:
-        """A first column of distinct whole numbers may be ids under any name."""
-        m, name = len(self.kind), self.names[0]
-        if 0 not in self.free or m < ENOUGH or self.request.features is not None:
-            return
-        x, others = self.values(0), [j for j in self.free if j and self.numeric[j]][:50]
-        if not others or (self.kind[:, 0] != WHOLE).any() or len(np.unique(x)) < m:
-            return
-        rest = self.table.cells.value[self.table.at[:, others]]
-        rising = (np.diff(x) > 0).all() and not (rest[1:] > rest[:-1]).all()
-        unlike = (self.kind[:, others] > WHOLE).mean() > 0.5 and (m >= 30 or x.min() >= 100)
-        if rising or unlike or np.ptp(x) == m - 1 or x.min() > 100 * np.nan_to_num(rest).max():
-            raise ValueError(
-                f"its first column, {name!r}, holds distinct whole numbers, which may be ids. Give "
-                f"id_column={name!r} if they are, or id_column=False if it is a feature."
-            )
 
     def _check_first_row(self) -> None:
         cells, head = self.table.cells, self.table.head

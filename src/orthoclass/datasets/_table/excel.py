@@ -72,7 +72,7 @@ def _xlsx(content: bytes, request: Request, taken: Any) -> tuple[Rows, list[Span
     filled = [name for name in shown if re.search(rb"<(\w+:)?(v|is|f)[ >]", xml[name])]
     name = _choose(list(xml), filled, request, taken)
     rows: Rows = []
-    formulas = {}
+    formulas: dict[tuple[int, int], str] = {}
     with undamaged("workbook"):
         if re.search(rb"<(\w+:)?f[ >/]", xml[name]):
             for row in cells(name, values=False):

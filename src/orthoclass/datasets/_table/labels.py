@@ -46,7 +46,7 @@ def classes(
     if len(counts) == len(kept) >= 8 and not relabel:
         raise ValueError(
             f"no two of the labels ({listed(counts, 3)}) are equal, so they are ids or "
-            "measurements, and no classes. Name another column in label=."
+            "measurements, and no classes. Name another column in label=, or give samples=."
         )
     values = [_number(word) for word in counts]
     numbers = [value for value in values if value is not None]

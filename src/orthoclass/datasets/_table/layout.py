@@ -53,7 +53,8 @@ class _Layout:
     def at(self, rows: Any) -> NDArray[Any]:
         """Return the positions of these rows' cells, cut or padded to the table's width."""
         j, end = np.arange(self.width, dtype=np.int32), len(self.cells.kind) - 1
-        at = self.cells.starts[rows, None].astype(np.int32 if end < 2**30 else np.int64) + j
+        small: Any = np.int32 if end < 2**30 else np.int64
+        at: NDArray[Any] = self.cells.starts[rows, None].astype(small) + j
         if (self.cells.widths[rows] < self.width).any():
             at[j >= self.cells.widths[rows, None]] = end
         return at
@@ -202,7 +203,7 @@ class _Layout:
         # Under "id", the second cells must be ids too, or it is a later name that is missing.
         second = self.cells.value[first + 1]
         numbers_after_text = np.isnan(values).all() and not np.isnan(second).all()
-        shifted = is_id(names[1]) and (numbers_after_text or (second % 1 > 0).any())
+        shifted = any(map(is_id, names[1:2])) and (numbers_after_text or (second % 1 > 0).any())
         if (values % 1 > 0).any() or shifted or not distinct:
             raise ValueError(
                 f"the header in {self.place(head)} has one cell fewer than the rows, but their "

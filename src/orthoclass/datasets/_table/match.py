@@ -30,7 +30,9 @@ def match(
         label = options[0]
         keys = [j for j in keys if j != label]
     if ids is not None and not keys:  # ids that repeat, under a name that does not show them
-        keys = [j for j in others if j != label and {*ids} <= {*labels.column(j)}]
+        sets = {j: {*labels.column(j)} for j in others if j != label}
+        keys = [j for j in sets if {*ids} & sets[j] and 2 * len(sets[j]) > len({*ids})]
+        keys = keys or [j for j in sets if j == 0 and 2 * len(sets[j]) > len(labels.at)]
     if ids is None or not keys:
         return _by_order(labels, keys, m, request), label
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthoclass.datasets._table.cells import EMPTY, MISSING, TEXT, WHOLE, Table
+from orthoclass.datasets._table.ids import id_sets
 from orthoclass.datasets._table.names import SPREAD, SUMMARY, TOTAL, is_feature, is_id, is_label
 from orthoclass.datasets._table.request import Request, listed, spelt
 
@@ -48,7 +49,7 @@ def _names_row(table: Table, words: list[str], name: str) -> bool:
 def _by_labels(
     table: Table, labels: Table, numeric: NDArray[Any], down: list[list[str]]
 ) -> bool | None:
-    ids = [{*labels.column(j)} for j in range(len(labels.names))]
+    ids = id_sets(labels)
     first = table.names[0]
     has_index = is_id(first) or is_feature(first) or not numeric[0]
     across = [table.names[j] for j in np.flatnonzero(numeric) if j or not has_index]
@@ -79,17 +80,16 @@ def turned(table: Table, request: Request) -> Table:
     request.ignore = [name for name, found in ignored.items() if not found]  # those are rows
     dropped = {j for found in ignored.values() for j in found}
     naming = _naming_column(table, numeric, dropped, request)
-    empty = ~(table.kind == TEXT).any(0) & ~numeric
     keep = []
     for j, name in enumerate(table.names):
         if j in dropped:
             request.left_out[name] = "named in ignore"
         elif j == naming:
             request.notes.append(f"Features are named by the column {name!r}.")
-        elif (numeric[j] or empty[j]) and not is_feature(name):
+        elif numeric[j] and not is_feature(name):
             keep.append(j)
         else:
-            request.left_out[name] = "describes the features, and is no sample"
+            request.left_out[name] = "text, empty, or about the features"
     if not keep:
         raise ValueError(f"none of its columns holds numbers. {EITHER}")
     at = table.at[:, keep].T
@@ -133,6 +133,11 @@ def without_totals(table: Table, request: Request) -> Table:
         for i, word in first_word.items()
         if TOTAL.fullmatch(word) and (count[word] == 1 or word.lower().startswith("sub"))
     }
+    for i, word in list(found.items()):  # a full row among the samples may be of a class "total"
+        if 0 < i < len(kind) - 1 and word.lower() == "total" and kind[i].all():
+            column = table.column((kind[i] == TEXT).argmax())
+            if len({*column}) < len(column):
+                del found[i]
     ending = {}  # "average" and "Max" could be a class and a name, unless they end the table
     for i in range(len(kind) - 1, 0, -1):
         word = first_word.get(i, "")

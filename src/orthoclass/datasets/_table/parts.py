@@ -8,7 +8,8 @@ import numpy as np
 from orthoclass.datasets._npz import Arrays
 from orthoclass.datasets._table.cells import Table
 from orthoclass.datasets._table.columns import Columns
-from orthoclass.datasets._table.names import is_label
+from orthoclass.datasets._table.ids import find_ids
+from orthoclass.datasets._table.names import is_id, is_label
 from orthoclass.datasets._table.orient import in_columns, turned, without_totals
 from orthoclass.datasets._table.request import Request
 from orthoclass.datasets._table.values import numbers
@@ -26,7 +27,13 @@ class Parts:
     open_ended: bool = False  # whether the file ends inside its last label
 
     def where(self, i: int) -> str:
-        name = f" {self.ids[i]!r}" if self.ids else "" if self.places else f" {i} (from 0)"
+        name = (
+            f" {self.ids[i]!r}"
+            if self.ids and self.ids[i]
+            else ""
+            if self.places
+            else f" {i} (from 0)"
+        )
         return f"the sample{name}" + (f" in {self.places[i]}" if self.places else "")
 
 
@@ -38,18 +45,19 @@ def table_parts(table: Table, labels: Table | None, request: Request) -> Parts:
     columns, cells = Columns(table, request), table.cells
     in_second = labels is not None and not table.find(request.groups)
     groups = None if in_second else columns.take("groups", request.groups)
-    label, shared = None, set()
-    if labels is not None:
-        shared = {*labels.names} if labels.head is not None and table.head is not None else set()
-        for j, name in enumerate(table.names):  # a copy of the labels must not be a feature
-            if name in shared and (name == request.label or is_label(name)):
+    label = None
+    if labels is not None:  # a copy of the labels must not be a feature
+        for name in sorted(table.shared_names(labels)):
+            j = table.find(name)[0]
+            unnamed = request.label is None and j != groups and columns.count(j) < len(table.at)
+            if name == request.label or is_label(name) or (unnamed and not is_id(name)):
                 columns.leave(j, "also in the file of labels")
     elif request.label is None and request.features is None:
         columns.take("id_column", request.id_column)
         label = columns.label()
     else:
         label = columns.take("label", request.label)
-    ids = columns.ids(groups, shared)
+    ids = find_ids(columns, groups, labels)
     features, names = columns.features()
     for role, at in (("labels", label), ("samples' names", ids), ("groups", groups)):
         if at is not None:

@@ -94,9 +94,12 @@ def _separator(lines: list[str]) -> str:
         except csv.Error:
             continue
         widths = Counter(len(row) for row in rows if len(row) > 1)
-        if 2 * widths.total() < len(rows) or not widths:
+        width = max(widths, key=lambda n: (widths[n], n), default=0)
+        under_titles = (
+            widths[width] > 1 and len(rows[-1]) == width and any(map(_is_number, rows[-1]))
+        )
+        if 2 * widths.total() < max(len(rows), 1) and not under_titles:
             continue
-        width = max(widths, key=lambda n: (widths[n], n))
         typical[sep] = [row for row in rows if len(row) == width]
         cells = [cell for row in typical[sep] for cell in row[:200]]
         scores[sep] = widths[width] / len(rows) * (0.1 + sum(map(_is_number, cells)) / len(cells))

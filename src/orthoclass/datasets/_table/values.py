@@ -32,7 +32,8 @@ def hides_numbers(words: list[str], kind: NDArray[Any]) -> bool:
     text = [word for word, k in zip(words, kind, strict=True) if k == TEXT]
     if 2 * sum(bool(_WITH_UNIT.fullmatch(word)) for word in text) > len(text):
         return True
-    return bool((kind >= WHOLE).any()) and len({*text}) <= 2
+    count = (kind >= WHOLE).sum()
+    return bool(count and (len({*text}) <= 2 or 4 * count >= len(text)))
 
 
 def numbers(table: Table, columns: list[int], request: Request) -> NDArray[np.float64]:

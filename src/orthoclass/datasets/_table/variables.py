@@ -55,7 +55,7 @@ def array_parts(
         del arrays[key]
         return lists.pop(key)
 
-    label = request.label if labels is None else None
+    label: Any = request.label if labels is None else None
     if label is None and labels is None and request.features is None:
         label = _label_name(arrays, lists, refused, X.shape)
     y = None if is_position(label) else take("label", label)
