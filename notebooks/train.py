@@ -116,7 +116,7 @@ features = images._replace(
 # %% tags=["hide-input"]
 if npz:
     others = {s.name: embed(network, s.X.reshape(-1, *s.image_shape), layer) for s in strangers}
-    training_data.write_embeddings(npz, features, others, data)
+    training_data.write_embeddings(npz, features, others, data.class_names)
 final = training_data.measures(features)
 if csv:
     rows = history.join(pd.DataFrame(final, index=history.index[-1:]))

@@ -52,10 +52,10 @@ def read_samples(path: Path) -> NDArray[Any] | None:
     return None if "y" in arrays else arrays.get("X")
 
 
-def write_npz(path: Path, arrays: Arrays) -> None:
+def write_npz(path: Path, arrays: Arrays, compressed: bool = True) -> None:
     """Write the whole file or, if anything fails, leave ``path`` as it was."""
     with replacing(path, suffix=".npz") as draft:
-        np.savez_compressed(draft, **arrays)
+        (np.savez_compressed if compressed else np.savez)(draft, **arrays)
 
 
 def from_arrays(arrays: Arrays, name: str) -> Dataset:

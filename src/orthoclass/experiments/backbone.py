@@ -72,7 +72,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         return features(model, X.reshape(-1, *images.X.shape[1:]), given.size)
 
     split = images._replace(X=of(images.X), X_held=of(images.X_held))
-    training_data.write_embeddings(given.npz, split, {s.name: of(s.X) for s in strangers}, data)
+    others = {s.name: of(s.X) for s in strangers}
+    training_data.write_embeddings(given.npz, split, others, data.class_names)
 
 
 if __name__ == "__main__":

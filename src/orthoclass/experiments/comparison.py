@@ -44,12 +44,9 @@ def title(name: Any) -> str:
 
 def read_runs(prefix: str) -> tuple[pd.DataFrame, str]:
     """Return the rows of the stored runs whose names start so, and how they were made."""
-    runs = [stored.read_run(path) for path in sorted(stored.RESULTS.glob(f"{prefix}*.csv"))]
-    opening = ":::{dropdown} How this run was made\n"
-    made = [run.describe().removeprefix(opening).removesuffix(":::") for run in runs]
-    rows = under_paper_names(pd.concat([run.table for run in runs], ignore_index=True))
-    rows = rows.sort_values("dataset", key=lambda names: names.map(_ORDER), kind="stable")
-    return rows, ":::{dropdown} How the stored runs were made\n" + "".join(made) + ":::"
+    rows, made = stored.read_runs(prefix)
+    rows = under_paper_names(rows)
+    return rows.sort_values("dataset", key=lambda names: names.map(_ORDER), kind="stable"), made
 
 
 def under_paper_names(rows: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from orthoclass._base import check_count, check_number, check_option
+from orthoclass.experiments.perceptron import Perceptron
 from orthoclass.experiments.resnet import HEADS, ResNet9
 from orthoclass.losses import CIDERLoss, MCR2Loss, OPLLoss
 
@@ -52,10 +53,17 @@ class Recipe:
         return self.loss in ("opl", "none") or (self.loss, self.form) == ("cider", "paper")
 
     def network(self, channels: int, k: int) -> ResNet9:
-        """Return an untrained network for k classes."""
+        """Return an untrained network for images of k classes."""
+        return ResNet9(channels, k, self.width, self.n_features, self._head)
+
+    def perceptron(self, X: Tensor, k: int) -> Perceptron:
+        """Return an untrained head for the features X, as wide as the network's last stage."""
+        return Perceptron(X, k, 8 * self.width, self.n_features, relu=self._head == "relu")
+
+    @property
+    def _head(self) -> str:
         usual = "relu" if self.loss in ("opl", "none") else "mlp"
-        head = usual if self.head == "auto" else self.head
-        return ResNet9(channels, k, self.width, self.n_features, head)
+        return usual if self.head == "auto" else self.head
 
     def penalty(self, k: int) -> nn.Module:
         """Return the loss on the embedding, for k classes."""

@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
 
 from orthoclass import Rocchio, compactness, orthogonality
-from orthoclass.datasets import load_dataset
+from orthoclass.datasets import Dataset, load_dataset
 
 
 class Split(NamedTuple):
@@ -25,6 +25,21 @@ class Split(NamedTuple):
         """Subtract the mean training row from every row."""
         centre = self.X.mean(axis=0)
         return self._replace(X=self.X - centre, X_held=self.X_held - centre)
+
+
+def held_out(data: Dataset) -> NDArray[np.bool_]:
+    """Return the dataset's own test rows or, if it has none, every fifth row of each class."""
+    held = data.is_test
+    if held is None or held.all() or not held.any():
+        held = np.zeros(len(data.y), bool)
+        for label in np.unique(data.y):
+            held[np.flatnonzero(data.y == label)[4::5]] = True
+    if len(np.unique(data.y[held])) < 2:
+        raise ValueError(
+            f"{data.name} leaves fewer than two classes to test on. Give it a test set that has "
+            "more, or at least five images of each class."
+        )
+    return held
 
 
 def halves(X: NDArray[Any], y: NDArray[Any]) -> Split:

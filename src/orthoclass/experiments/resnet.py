@@ -1,5 +1,8 @@
 """ResNet-9, with a chosen width and size of embedding."""
 
+from collections.abc import Mapping
+from typing import Self
+
 from torch import Tensor, nn
 
 HEADS = ("relu", "linear", "mlp")
@@ -32,6 +35,16 @@ class ResNet9(nn.Module):
             hidden = nn.Linear(8 * w, 8 * w), nn.BatchNorm1d(8 * w), nn.ReLU()
             self.head = nn.Sequential(*hidden, self.head)
         self.classifier = nn.Linear(n_features, n_classes)
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Tensor]) -> Self:
+        """Return the trained network of a ``state_dict``, whose shapes tell its size and head."""
+        width, channels = state["body.0.0.weight"].shape[:2]
+        k, n_features = state["classifier.weight"].shape
+        head = "linear" if "head.weight" in state else "mlp" if "head.3.weight" in state else "relu"
+        network = cls(channels, k, width, n_features, head)
+        network.load_state_dict(state)
+        return network.eval()
 
     def pooled(self, images: Tensor) -> Tensor:
         """Return what the head is given: the largest value of each of the last channels."""

@@ -102,6 +102,15 @@ def read_run(name_or_path: str | os.PathLike[str]) -> Run:
     return Run(table.replace("^'", "", regex=True), provenance)
 
 
+def read_runs(prefix: str) -> tuple[pd.DataFrame, str]:
+    """Return the rows of the shipped runs whose names start so, and how they were made."""
+    runs = [read_run(path) for path in sorted(RESULTS.glob(f"{prefix}*.csv"))]
+    opening = ":::{dropdown} How this run was made\n"
+    made = [run.describe().removeprefix(opening).removesuffix(":::") for run in runs]
+    rows = pd.concat([run.table for run in runs], ignore_index=True)
+    return rows, ":::{dropdown} How the stored runs were made\n" + "".join(made) + ":::"
+
+
 def hardware() -> str:
     """Describe the processor, the threads in use, the memory and any GPU."""
     name, info = platform.processor() or platform.machine(), Path("/proc/cpuinfo")

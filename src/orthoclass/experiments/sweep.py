@@ -128,12 +128,19 @@ def _measure(
     ]
 
 
-@cache
 def _code() -> str:
-    """Return a hash of what a result depends on. joblib alone would watch one function's text."""
+    return code_hash("heads", "protocol", "splits", "sweep")
+
+
+@cache
+def code_hash(*modules: str) -> str:
+    """Return a hash of the estimators, the libraries and these modules of ``experiments``.
+
+    joblib alone would watch one function's text.
+    """
     here = Path(__file__).parent
     files = [*here.parent.glob("*.py"), *here.parent.glob("_math/*.py")]
-    files += [here / f"{name}.py" for name in ("heads", "protocol", "splits", "sweep")]
+    files += [path for name in modules for path in here.glob(f"{name}.py")]
     libraries = [version(name) for name in ("numpy", "scikit-learn", "scipy", "torch")]
     texts = [path.read_text(encoding="utf-8") for path in sorted(files)]
     return hashlib.sha256(repr([texts, libraries]).encode()).hexdigest()

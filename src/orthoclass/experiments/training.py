@@ -1,10 +1,11 @@
-"""The first phase: train a ResNet-9 on images, and embed images with it."""
+"""The first phase: train a ResNet-9 on images, or a perceptron on features, and embed with it."""
 
 import dataclasses
 import hashlib
 import math
 import os
 import time
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -18,29 +19,32 @@ from torch import Tensor
 
 from orthoclass._arrays import encode_labels, require_two_classes, working_device
 from orthoclass.experiments.checkpoints import read_checkpoint, write_checkpoint
+from orthoclass.experiments.perceptron import Perceptron
 from orthoclass.experiments.recipe import Recipe
 from orthoclass.experiments.resnet import ResNet9
 from orthoclass.experiments.stored import check_destination
 from orthoclass.experiments.sweep import progress
 
-Images = NDArray[np.uint8]  # (n, height, width, channels)
+# Images are uint8 of shape (n, height, width, channels); features are float32 of shape (n, d).
+Inputs = NDArray[np.uint8] | NDArray[np.float32]
+Network = ResNet9 | Perceptron
 
 
 def train(
-    images: Images,
+    inputs: Inputs,
     y: Any,
     recipe: Recipe,
     *,
     device: str = "cpu",
     checkpoint: str | os.PathLike[str] = "",
-) -> tuple[ResNet9, pd.DataFrame]:
+) -> tuple[Network, pd.DataFrame]:
     """Return the trained network, and a table with a row for each epoch.
 
     ``checkpoint`` is written after each epoch, and if it exists the run goes on from it.
     """
-    classes, labels = encode_labels(y, len(images))
+    classes, labels = encode_labels(y, len(inputs))
     require_two_classes(classes)
-    run = _Run(images, labels, recipe, _device(device))
+    run = _Run(inputs, labels, recipe, _device(device))
     path = Path(checkpoint).expanduser() if checkpoint else None
     history: list[dict[str, float]] = []
     if path:
@@ -68,11 +72,11 @@ def train(
 
 
 @torch.no_grad()
-def embed(network: ResNet9, images: Images, layer: str = "embedding") -> NDArray[np.float32]:
-    """Return the network's ``"embedding"`` of each image, or its ``"pooled"`` layer, in float32."""
+def embed(network: Network, inputs: Inputs, layer: str = "embedding") -> NDArray[np.float32]:
+    """Return the network's ``"embedding"`` of each input, or its ``"pooled"`` layer, in float32."""
     device = network.eval().classifier.weight.device
     function = {"embedding": network.forward, "pooled": network.pooled}[layer]
-    batches = (np.array(images[i : i + 256]) for i in range(0, len(images), 256))
+    batches = (np.array(inputs[i : i + 256]) for i in range(0, len(inputs), 256))
     return np.concatenate([function(torch.from_numpy(b).to(device)).cpu().numpy() for b in batches])
 
 
@@ -93,31 +97,37 @@ def augmented(images: Tensor, down: Tensor, right: Tensor, flipped: Tensor) -> T
 class _Run:
     """A network with all that trains it. An epoch depends only on `parts` and on its own number."""
 
-    def __init__(self, images: Images, labels: Tensor, recipe: Recipe, device: torch.device):
-        if images.dtype != np.uint8 or images.ndim != 4 or min(images.shape[1:3]) < 8:
+    def __init__(self, inputs: Inputs, labels: Tensor, recipe: Recipe, device: torch.device):
+        images = inputs.dtype == np.uint8 and inputs.ndim == 4 and min(inputs.shape[1:3]) >= 8
+        if not images and (inputs.dtype != np.float32 or inputs.ndim != 2):
             raise ValueError(
                 "The network needs uint8 images of shape (n, height, width, channels), and of at "
-                f"least 8 × 8 pixels. Got {images.dtype} of shape {images.shape}."
+                "least 8 × 8 pixels; or float32 features of shape (n, d). "
+                f"Got {inputs.dtype} of shape {inputs.shape}."
             )
-        images, k = np.require(images, requirements=["C", "W"]), int(labels.max()) + 1
+        inputs, k = np.require(inputs, requirements=["C", "W"]), int(labels.max()) + 1
         self.recipe, self.device, precision = recipe, device, _precision(recipe, device)
         self.dtype = getattr(torch, precision)
-        self.images, self.labels = torch.from_numpy(images).to(device), labels.to(device)
-        self.n_batches = max(1, len(images) // recipe.batch_size)
+        X = torch.from_numpy(inputs)
+        self.inputs, self.labels = X.to(device), labels.to(device)
+        self.n_batches = max(1, len(inputs) // recipe.batch_size)
 
-        digest = hashlib.sha256(images.data)
+        digest = hashlib.sha256(inputs.data)
         digest.update(labels.numpy().data)
         fields = {name: np.asarray(v).item() for name, v in dataclasses.asdict(recipe).items()}
-        data = f"{images.shape} {digest.hexdigest()[:16]}"
+        data = f"{inputs.shape} {digest.hexdigest()[:16]}"
         self.settings = fields | {"precision": precision, "data": data}
 
         with torch.random.fork_rng(devices=[]), torch.device("cpu"):
             torch.default_generator.manual_seed(int(recipe.seed))
-            self.network, self.penalty = recipe.network(images.shape[3], k), recipe.penalty(k)
+            self.network = recipe.network(X.shape[3], k) if images else recipe.perceptron(X, k)
+            self.penalty = recipe.penalty(k)
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.penalty.to(device)
         self.optimizer = torch.optim.AdamW(
-            self.network.parameters(), weight_decay=recipe.weight_decay
+            self.network.parameters(),
+            weight_decay=recipe.weight_decay,
+            fused=None if images else True,  # on a small head the update costs as much as the rest
         )
         self.scaler = torch.amp.GradScaler(device.type, enabled=precision == "float16")
         self.parts: dict[str, Any] = {
@@ -125,30 +135,36 @@ class _Run:
         }
 
     def epoch(self, epoch: int, bar: Any) -> dict[str, float]:
-        """Pass once over the images. The running totals are read only at the end."""
-        start, recipe, n = time.perf_counter(), self.recipe, len(self.images)
-        rng = np.random.default_rng([recipe.seed, epoch])
-        reach = [int(recipe.shift * side) for side in self.images.shape[1:3]]
-        shifts = [rng.integers(-most, most + 1, n) for most in reach]
-        draws = [rng.permutation(n), *shifts, (rng.random(n) < 0.5) & recipe.flip]
-        parts = (torch.from_numpy(x).to(self.device).tensor_split(self.n_batches) for x in draws)
-
+        """Pass once over the inputs. The running totals are read only at the end."""
+        start, recipe, n = time.perf_counter(), self.recipe, len(self.inputs)
         totals = torch.zeros(3, device=self.device)
-        for i, (rows, *moves) in enumerate(zip(*parts, strict=True)):
+        for i, (batch, labels) in enumerate(self.batches(epoch)):
             done = (epoch + (i + 0.5) / self.n_batches) / recipe.epochs
             rate = recipe.learning_rate * min(done / 0.2, (1 - done) / 0.8)
             self.optimizer.param_groups[0]["lr"] = rate
-            totals += len(rows) * self.step(augmented(self.images[rows], *moves), self.labels[rows])
+            totals += len(labels) * self.step(batch, labels)
             bar.update()
         means = zip(("cross_entropy", "penalty", "batch_accuracy"), totals.tolist(), strict=True)
         row = {"epoch": epoch + 1} | {name: total / n for name, total in means}
         return row | {"seconds": time.perf_counter() - start}
 
-    def step(self, images: Tensor, labels: Tensor) -> Tensor:
+    def batches(self, epoch: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield the inputs and their labels in a random order. Only images are augmented."""
+        recipe, n = self.recipe, len(self.inputs)
+        rng = np.random.default_rng([recipe.seed, epoch])
+        reach = [int(recipe.shift * side) for side in self.inputs.shape[1:-1]]
+        shifts = [rng.integers(-most, most + 1, n) for most in reach]
+        draws = [rng.permutation(n), *shifts, (rng.random(n) < 0.5) & recipe.flip]
+        parts = (torch.from_numpy(x).to(self.device).tensor_split(self.n_batches) for x in draws)
+        for rows, *moves in zip(*parts, strict=True):
+            batch = self.inputs[rows]
+            yield augmented(batch, *moves) if shifts else batch, self.labels[rows]
+
+    def step(self, inputs: Tensor, labels: Tensor) -> Tensor:
         """Learn from one batch, and return its cross-entropy, its penalty and its accuracy."""
         mixed = self.dtype != torch.float32
         with torch.autocast(self.device.type, self.dtype) if mixed else nullcontext():
-            Z = self.network(images)
+            Z = self.network(inputs)
             logits = self.network.classifier(Z if self.recipe.cross_entropy else Z.detach())
         cross_entropy, penalty = F.cross_entropy(logits.float(), labels), self.penalty(Z, labels)
         self.optimizer.zero_grad()

@@ -11,7 +11,7 @@ from orthoclass import Rocchio, compactness, orthogonality
 from orthoclass._base import check_option
 from orthoclass.datasets import Dataset
 from orthoclass.datasets._npz import write_npz
-from orthoclass.experiments.rectification_data import Split
+from orthoclass.experiments.rectification_data import Split, held_out
 from orthoclass.experiments.stored import check_destination
 from orthoclass.outliers import load_images
 
@@ -19,25 +19,13 @@ OUTLIER_LIMIT = 10_000
 
 
 def image_split(data: Dataset) -> Split:
-    """Return images (n, height, width, channels) and their labels.
-
-    A dataset with no test set of its own holds out every fifth image of each class.
-    """
+    """Return images (n, height, width, channels) and their labels."""
     if data.image_shape is None:
         raise ValueError(
             f"{data.name} holds no images. Save X as uint8, of shape (n, height, width) or "
             "(n, height, width, 3)."
         )
-    images, held = data.X.reshape(len(data.X), *data.image_shape[:2], -1), data.is_test
-    if held is None or held.all() or not held.any():
-        held = np.zeros(len(images), bool)
-        for label in np.unique(data.y):
-            held[np.flatnonzero(data.y == label)[4::5]] = True
-    if len(np.unique(data.y[held])) < 2:
-        raise ValueError(
-            f"{data.name} leaves fewer than two classes to test on. Give it a test set that has "
-            "more, or at least five images of each class."
-        )
+    images, held = data.X.reshape(len(data.X), *data.image_shape[:2], -1), held_out(data)
     return Split(images[~held], data.y[~held], images[held], data.y[held])
 
 
@@ -86,10 +74,10 @@ def measures(features: Split) -> dict[str, float]:
     return {f"{p}_{name}": f(*parts[p]) for name, f in functions.items() for p in parts}
 
 
-def write_embeddings(path: str, features: Split, outliers: dict[str, Any], data: Dataset) -> None:
+def write_embeddings(path: str, features: Split, outliers: dict[str, Any], names: Any) -> None:
     """Write a file that `load_dataset` reads, with one more array for each outlier set."""
     arrays = dict(zip(("X_train", "y_train", "X_test", "y_test"), features, strict=True))
     arrays |= {f"outliers_{name}": Z for name, Z in outliers.items()}
-    if data.class_names is not None:
-        arrays["class_names"] = data.class_names
-    write_npz(Path(path).expanduser(), arrays)
+    if names is not None:
+        arrays["class_names"] = names
+    write_npz(Path(path).expanduser(), arrays, compressed=False)  # features hardly shrink

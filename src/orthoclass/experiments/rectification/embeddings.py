@@ -1,0 +1,105 @@
+"""The files that a first phase writes, and a resumable loop over them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.preprocessing import normalize
+
+from orthoclass.datasets import Dataset, load_dataset
+from orthoclass.datasets._load import locate
+from orthoclass.experiments import parameters
+from orthoclass.experiments.rectification_data import Split, held_out
+from orthoclass.experiments.splits import fingerprint
+from orthoclass.experiments.sweep import code_hash, progress
+
+Rows = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Features as their network gave them, and any outliers that it embedded too."""
+
+    data: Dataset
+    outliers: dict[str, NDArray[Any]]
+
+    @property
+    def name(self) -> str:
+        return self.data.name.removesuffix(".npz")
+
+    @property
+    def family(self) -> str:
+        """The name without an ending such as ``_seed2``."""
+        return re.sub(r"_seed\d+$", "", self.name)
+
+    @property
+    def seed(self) -> int:
+        return int(self.name.removeprefix(self.family).removeprefix("_seed") or 0)
+
+    @property
+    def class_names(self) -> list[str]:
+        """The name of each class, in the order of the sorted labels."""
+        classes, names = np.unique(self.data.y), self.data.class_names
+        return [str(name) for name in (classes if names is None else names[classes])]
+
+    def split(self, dtype: type = np.float64, unit: bool = True) -> Split:
+        """Return the training and test rows, with the classes counted from 0."""
+        X, y = np.asarray(self.data.X, dtype), np.unique(self.data.y, return_inverse=True)[1]
+        X, held = normalize(X) if unit else X, held_out(self.data)
+        if len(np.unique(y[~held])) <= y.max():
+            raise ValueError(f"A class of {self.name} has test rows only. Give it training rows.")
+        return Split(X[~held], y[~held], X[held], y[held])
+
+
+def load_embedding(source: str) -> Embedding:
+    """Load a bundled embedding by its name, or a file that a first phase wrote."""
+    return Embedding(load_dataset(source), arrays_with("outliers_", source))
+
+
+def load_embeddings(sources: Any) -> list[Embedding]:
+    """Load several, given with commas."""
+    found = [load_embedding(source) for source in parameters.items("embeddings", sources)]
+    if len({embedding.name for embedding in found}) < len(found):
+        raise ValueError("Two of the embeddings have the same name. Rename one of the files.")
+    return found
+
+
+def arrays_with(prefix: str, source: str) -> dict[str, NDArray[Any]]:
+    """Return the arrays of a dataset's ``.npz`` file whose names have the prefix, without it."""
+    path = locate(source)[1]
+    if path is None or path.suffix != ".npz":
+        return {}
+    with np.load(path) as file:
+        return {key.removeprefix(prefix): file[key] for key in file if key.startswith(prefix)}
+
+
+def measure_each(
+    embeddings: list[Embedding], measure: Callable[..., Rows], cache: str = "", **settings: Any
+) -> pd.DataFrame:
+    """Join the rows of ``measure(embedding, **settings)``."""
+    rows = []
+    for embedding in progress(embeddings, len(embeddings), "embeddings"):
+        found = remembered(cache, measure, embedding, **settings)
+        rows += [{"embedding": embedding.family, "seed": embedding.seed} | row for row in found]
+    return pd.DataFrame(rows)
+
+
+def remembered(
+    cache: str, measure: Callable[..., Any], embedding: Embedding, **settings: Any
+) -> Any:
+    """Call ``measure``, unless the folder ``cache`` has its result for this data and this code."""
+    if not cache:
+        return measure(embedding, **settings)
+    code = code_hash("rectification/*", "linear_control", "perceptron", "recipe", "training")
+    data = fingerprint(embedding.data), joblib.hash(embedding.outliers), embedding.class_names
+    call = joblib.Memory(cache, verbose=0).cache(_call, ignore=["function"])
+    return call((measure.__name__, data, settings, code), lambda: measure(embedding, **settings))
+
+
+def _call(key: Any, function: Callable[[], Any]) -> Any:
+    return function()

@@ -1,0 +1,114 @@
+"""Tables of our figures, with their spread over seeds, beside the class-rectification paper's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from orthoclass.experiments import stored
+from orthoclass.experiments.published import published
+from orthoclass.experiments.rectification_data import figure
+
+# The stored embeddings: what the book calls each, and which of the paper's it stands for.
+FAMILIES = {
+    "resnet_opl": ("ResNet-100, OPL", "cifar100", "opl"),
+    "resnet_cider": ("ResNet-100, CIDER", "cifar100", "cider"),
+    "resnet_cider_pooled": ("ResNet-100, CIDER, pooled", "cifar100", "cider"),
+    "dinov2_cifar100_opl": ("DINOv2-100, OPL", "cifar100", "opl"),
+    "dinov2_cifar100_cider": ("DINOv2-100, CIDER", "cifar100", "cider"),
+    "dinov2_cifar10_opl": ("DINOv2-10, OPL", "cifar10", "opl"),
+    "dinov2_cifar10_cider": ("DINOv2-10, CIDER", "cifar10", "cider"),
+}
+TITLES = {name: title for name, (title, _, _) in FAMILIES.items()} | {
+    "fashion_opl": "Fashion, OPL",
+    "fashion_cider": "Fashion, CIDER",
+    "opl": "OPL",
+    "cider": "CIDER",
+    "mcr2": "MCR²",
+    "none": "cross-entropy",
+    "cifar100": "CIFAR-100",
+    "cifar10": "CIFAR-10",
+    "cifar10_12k": "CIFAR-10",
+    "ood_textures_10": "textures",
+    "mnist_12k": "MNIST",
+    "mnist_5k": "MNIST",
+    "fashion_mnist": "Fashion",
+    "orthogonality": "mean |cos|",
+    "least_singular_value": "least singular value",
+    "fpr95": "FPR95",
+    "auroc": "AUROC",
+    **{
+        f"{name}_top{n}": f"{title} top-{n}"
+        for name, title in [
+            ("rocchio", "Rocchio"),
+            ("logistic", "logistic"),
+            ("softmax", "softmax"),
+            ("stale", "stale"),
+        ]
+        for n in (1, 5)
+    },
+}
+_PLAIN = ("compactness", "least_singular_value", "cosine", "near_moved", "far_moved")
+
+
+def title(name: Any) -> str:
+    """Return what the book calls an embedding, a loss, a dataset or a measure."""
+    return TITLES.get(name, str(name))
+
+
+def stored_rows(prefix: str) -> tuple[pd.DataFrame, str]:
+    """Return the rows of the stored runs whose names start so, and how they were made."""
+    table, made = stored.read_runs(prefix)
+    if "embedding" in table:
+        order = {name: place for place, name in enumerate(TITLES)}
+        table = table.sort_values("embedding", key=lambda names: names.map(order), kind="stable")
+    return table, made
+
+
+def paper(dataset: str, loss: str, tables: Sequence[int]) -> pd.DataFrame:
+    """Return the paper's figures from these tables, with a column for each measure."""
+    rows = published("rectification").query("dataset == @dataset and loss == @loss")
+    rows = rows[rows["table"].isin(tables)]
+    return rows.pivot(index=["d", "stage", "part"], columns="measure", values="value").reset_index()
+
+
+def number(value: float, measure: str) -> str:
+    """Write a figure as the book does: shares in percent, and tiny cosines by their exponent."""
+    if measure == "orthogonality":
+        return figure(value)
+    # The nudge settles a mean that lies between two roundings.
+    return f"{value + 1e-9:z.3f}" if measure in _PLAIN else f"{100 * value + 1e-9:z.1f}"
+
+
+def spread(values: pd.Series, measure: str) -> str:
+    """Write the mean, and the standard deviation if there are several values."""
+    text = number(values.mean(), measure)
+    if len(values) < 2 or text.startswith("<"):
+        return text
+    if measure == "orthogonality":
+        return f"{text} ± {values.std():{'.0e' if 'e' in text else '.3f'}}"
+    return f"{text} ± {number(values.std(), measure)}"
+
+
+def by_measure(
+    rows: pd.DataFrame, by: str, measures: Sequence[str], theirs: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """Return a row for each value of ``by``: "mean ± deviation [the paper's figure]"."""
+    table = {}
+    for key, group in rows.groupby(by, sort=False):
+        cells = {measure: spread(group[measure], measure) for measure in measures}
+        printed = pd.DataFrame() if theirs is None else theirs[theirs[by] == key]
+        for measure in printed.columns.intersection(measures):
+            for value in printed[measure].dropna():
+                cells[measure] += f" [{number(value, measure)}]"
+        table[title(key)] = cells
+    return pd.DataFrame.from_dict(table, orient="index").rename(columns=title)
+
+
+def by_column(rows: pd.DataFrame, by: str, columns: str, measure: str) -> pd.DataFrame:
+    """Return one measure, with a row for each value of ``by`` and a column for each of another."""
+    parts = {
+        title(key): by_measure(group, by, [measure]).iloc[:, 0]
+        for key, group in rows.groupby(columns, sort=False)
+    }
+    return pd.concat(parts, axis=1, sort=False).fillna("–")
