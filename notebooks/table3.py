@@ -20,10 +20,11 @@
 # papermill notebooks/table3.ipynb out.ipynb -p eta 0.1
 # papermill notebooks/table3.ipynb out.ipynb -p datasets paper -p seeds 3 -p csv table3.csv
 # papermill notebooks/table3.ipynb out.ipynb -p datasets khan_srbct,mine.npz
+# papermill notebooks/table3.ipynb out.ipynb -p datasets tumours.csv -p label diagnosis
 # ```
 #
-# {doc}`../book/datasets` lists the names and the format of a file. {doc}`../book/running` describes
-# the CSV file, the cache and clusters.
+# {doc}`../book/datasets` lists the names, and {ref}`ch-tables` says how a file is read.
+# {doc}`../book/running` describes the CSV file, the cache and clusters.
 
 # %% tags=["parameters"]
 eta = 0.05  # the step η; the paper tries 0.01, 0.05, 0.1 and 0.5
@@ -32,6 +33,9 @@ eps2 = 0.1  # the squared distortion ε²
 lam = 500.0  # the sharpness λ of the membership
 seeds = "auto"  # how many random splits; "auto" is 5, or 1 for data of over 1000 samples
 datasets = "fashion_mnist_6k,mnist_5k,khan_srbct"  # names or paths, or "paper" for its six
+label = ""  # the column of labels in your files
+labels_from = ""  # or a second file that holds them
+read_options = ""  # other arguments of read_table, written as in Python
 heads = "released"  # the classifiers of the paper's released code, or of its "text"
 dtype = "float64"  # or "float32", which is faster
 device = "cpu"  # or "cuda", or "auto"
@@ -41,7 +45,7 @@ n_jobs = 1  # how many processes
 scheduler = ""  # the address of a Dask scheduler, to run on a cluster
 
 # %% tags=["hide-input"]
-from orthoclass.experiments import parameters, plots, stored
+from orthoclass.experiments import parameters, plots, reading, stored
 from orthoclass.experiments.accuracy_report import accuracy_plot, show_tables, three_digits
 from orthoclass.experiments.comparison import STEPS
 from orthoclass.experiments.protocol import MODELS
@@ -49,7 +53,9 @@ from orthoclass.experiments.published import paper_accuracy
 from orthoclass.experiments.sweep import Grid, sweep
 
 given = parameters.collect(
-    globals(), "eta n_layers eps2 lam seeds datasets heads dtype device csv cache n_jobs scheduler"
+    globals(),
+    "eta n_layers eps2 lam seeds datasets label labels_from read_options heads dtype device csv "
+    "cache n_jobs scheduler",
 )
 
 # %% [markdown]
@@ -72,14 +78,19 @@ given = parameters.collect(
 #   shape, and a *membership* (a layer's guess at a sample's class) that favours large classes less.
 #
 # The first three rows use the paper's step and membership. As in the paper, the images are
-# enlarged from 28 × 28 to 100 × 100, so that there are more features than samples.
+# enlarged from 28 × 28 to 100 × 100, so that there are more features than samples. A missing cell
+# gets the mean of its column over the training samples.
 
 # %%
 models = ("redunet", "multi-redunet", "multi-redunet-lastnorm", "input", "redunet-defaults")
 quick = seeds == "auto"
 count = 5 if quick else seeds
 grid = Grid(models, (eta,), (n_layers,), count, eps2, lam, (heads,), dtype, device, quick=quick)
-data, missing = parameters.load_all(datasets)
+options = reading.options(read_options, label=label, labels_from=labels_from)
+data, missing = reading.load_all(datasets, options)
+for dataset in data:
+    if dataset.notes:  # it comes from a table
+        reading.show(dataset)
 results = sweep(data, grid, cache=cache, n_jobs=n_jobs, scheduler=scheduler)
 if csv and data:
     rows = results.assign(

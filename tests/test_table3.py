@@ -1,5 +1,7 @@
 """The notebook, run by papermill from another folder as a user runs it."""
 
+import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,8 @@ def run(folder, **given):
     )
     outputs = [o.get("data", {}) for cell in notebook.cells for o in cell.get("outputs", [])]
     return {
-        kind: "\n".join(o.get(f"text/{kind}", "") for o in outputs) for kind in ("plain", "html")
+        kind: "\n".join(o.get(f"text/{kind}", "") for o in outputs)
+        for kind in ("plain", "html", "markdown")
     }
 
 
@@ -38,6 +41,27 @@ def test_own_file_and_missing_datasets(tmp_path, monkeypatch):
     assert settings.drop_duplicates().to_numpy().tolist() == [
         ["'=a&b $x$.npz", 0.1, 5, 0.1, 500, 3, "cpu"]
     ]
+
+
+def test_a_table_with_missing_cells_and_awkward_names(tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    table = pd.DataFrame(rng.normal(size=(40, 6)) + 5 * np.eye(6)[y]).add_prefix("<i>$")
+    table.iloc[::5, 3], table.iloc[0, 4] = np.nan, -999
+    table = table.assign(kind=np.array(["<b>", "=$\\x$"])[y], site=[*"aabb"] * 10)
+    name = "=$^$ <u>.csv" if os.name != "nt" else "=$^$.csv"  # as a formula, it would stop the plot
+    table.to_csv(tmp_path / name, sep=";", decimal=",")
+    given = {"label": "kind", "read_options": "missing=-999", "seeds": 1, "csv": "rows.csv"}
+    shown = run(tmp_path, datasets=name, **given)
+
+    assert "32 training and 8 test samples, d = 6." in shown["html"]
+    assert "'&lt;b&gt;' (20)" in shown["html"]
+    assert re.search(r"missing cells</th>\s*<td>9<", shown["html"])
+    assert re.search(r"left out: text or dates</th>\s*<td>'site'<", shown["html"])
+    assert not re.search("<[biu]>", shown["html"])
+    assert "$^$" not in shown["markdown"]
+    rows = pd.read_csv(tmp_path / "rows.csv")
+    assert set(rows["dataset"]) == set(rows["datasets"]) == {f"'{name}"}
+    assert rows.query("model == 'input' and head == 'svm'")["accuracy"].item() == 1
 
 
 @pytest.mark.parametrize(
