@@ -1,0 +1,1 @@
+"""The checks of the two labs. Students: these files hold the answers, so do not read on."""
