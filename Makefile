@@ -1,13 +1,15 @@
 # Every target first sets up .venv, and needs only Python 3.11 or newer.
 #   make table3 ARGS="-p eta 0.1"    make notebooks ARGS=coding_rate    make test PYTHON=python3.12
+#   make book SOLUTIONS=no
 
 PYTHON ?= python3
 ARGS ?=
+SOLUTIONS ?=
 
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: table3 test lint unit nbval book notebooks bench
+.PHONY: table3 test lint unit nbval book labs slides notebooks bench
 .NOTPARALLEL:
 
 table3: $(READY)
@@ -27,11 +29,14 @@ unit: $(READY)
 nbval: $(READY)
 	$(BIN)/pytest --nbval notebooks
 
-# From nothing, because Sphinx does not repeat the warnings of a page that it has already read.
 book: $(READY)
-	rm -rf _build
-	$(BIN)/jupyter-book build . --warningiserror --nitpick --keep-going --quiet
-	$(BIN)/python tools/check_offline.py _build/html
+	$(BIN)/python tools/build_book.py $(if $(SOLUTIONS),--solutions $(SOLUTIONS))
+
+labs: $(READY)
+	$(BIN)/python tools/build_labs.py
+
+slides: $(READY)
+	$(BIN)/python tools/build_slides.py
 
 notebooks: $(READY)
 	$(BIN)/python tools/run_notebooks.py $(ARGS)

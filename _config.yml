@@ -12,6 +12,11 @@ parse:
 
 bibtex_bibfiles: [book/references.bib]
 
+# https://github.com/OWNER/NAME here turns on the Colab and Binder buttons.
+repository:
+  url: ""
+  branch: main
+
 html:
   home_page_in_navbar: true
 
@@ -22,6 +27,8 @@ sphinx:
     - sphinx_exercise
     - sphinx_proof
     - sphinx-mathjax-offline
+  local_extensions:
+    course: tools
   recursive_update: true
   config:
     html_theme_options:

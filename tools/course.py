@@ -1,0 +1,107 @@
+"""The book's own Sphinx extension.
+
+It adds to each chapter how to run it, leaves the solutions out if ORTHOCLASS_SOLUTIONS is "no",
+turns on Colab and Binder once _config.yml has the repository's address, and puts the slides and
+the students' labs beside the teaching page.
+"""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from sphinx.errors import ConfigError
+
+from solutions import cells_without_solutions, text_without_solutions
+
+LAUNCHERS = {
+    "binderhub_url": "https://mybinder.org",
+    "colab_url": "https://colab.research.google.com",
+    "notebook_interface": "jupyterlab",
+}
+
+
+def configure(app, config):
+    choice = os.environ.get("ORTHOCLASS_SOLUTIONS") or "yes"
+    if choice not in ("yes", "no"):
+        raise ConfigError(f"ORTHOCLASS_SOLUTIONS is {choice!r}; set it to yes or no.")
+    config.course_solutions = choice == "yes"
+
+    theme = config.html_theme_options
+    address = (theme.get("repository_url") or "").rstrip("/").removesuffix(".git")
+    if address and not re.fullmatch(r"https://github\.com/[\w.-]+/[\w.-]+", address):
+        raise ConfigError(
+            f"repository.url in _config.yml is {address!r}. Colab opens only GitHub's "
+            "repositories: write https://github.com/OWNER/NAME, or leave it empty."
+        )
+    config.course_address = theme["repository_url"] = address
+    if address and config.course_solutions:  # the buttons open the repository's own notebooks
+        theme["launch_buttons"] = {**theme.get("launch_buttons", {}), **LAUNCHERS}
+
+
+def how_to_run(address):
+    """A paragraph of plain Markdown, so that Jupyter shows it as the book does."""
+    if address:
+        command = f'pip install "orthoclass[book] @ git+{address}"'
+        install = f"`{command}` (on Colab, in a new first cell, with `%` before it)"
+    else:
+        install = '`pip install ".[book]"` in a copy of the repository'
+    return (
+        f"**To run it.** Install the package with {install}. Then download this chapter as "
+        "`.ipynb` from the top of its page, and open it in Jupyter (`pip install jupyterlab`), "
+        "from any folder."
+    )
+
+
+def edition(text, path, config):
+    """Return a page's source as this build shows it."""
+    if path.suffix != ".ipynb":
+        return text if config.course_solutions else text_without_solutions(text, path.name)
+    notebook = json.loads(text)
+    if not config.course_solutions:
+        notebook["cells"] = cells_without_solutions(notebook["cells"], path.name)
+    first = next(cell for cell in notebook["cells"] if cell["cell_type"] == "markdown")
+    opening, heading, rest = "".join(first["source"]).partition("\n## ")
+    first["source"] = f"{opening.rstrip()}\n\n{how_to_run(config.course_address)}\n{heading}{rest}"
+    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
+
+
+def forget_index(app, env, docnames):
+    """Sphinx keeps an earlier build's words in the search index, even if no page has them now."""
+    if set(docnames) == env.found_docs:
+        Path(app.outdir, "searchindex.js").unlink(missing_ok=True)
+
+
+def edit_source(app, docname, source):
+    source[0] = edition(source[0], Path(app.env.doc2path(docname)), app.config)
+
+
+def edit_downloads(app, error):
+    """Sphinx offers the files on disk for download, and not the text that it read."""
+    for docname in app.env.found_docs:
+        path = Path(app.env.doc2path(docname))
+        copy = Path(app.outdir, "_sources", docname + path.suffix)
+        if copy.exists():
+            text = edition(path.read_text(encoding="utf-8-sig"), path, app.config)
+            copy.write_text(text, encoding="utf-8", newline="\n")
+
+
+def add_handouts(app, error):
+    if error is None and app.builder.format == "html" and "book/teaching" in app.env.found_docs:
+        from build_labs import write_labs
+        from build_slides import write_slides
+
+        write_labs(Path(app.outdir, "labs"), solutions=False)
+        write_slides(Path(app.outdir, "slides"))
+
+
+def setup(app):
+    # As settings of the "env" kind, a change in either makes Sphinx read every page again.
+    app.add_config_value("course_solutions", True, "env")
+    app.add_config_value("course_address", "", "env")
+    app.connect("config-inited", configure)
+    app.connect("env-before-read-docs", forget_index)
+    app.connect("source-read", edit_source)
+    app.connect("build-finished", edit_downloads)
+    app.connect("build-finished", add_handouts)
+    return {"parallel_read_safe": True}
