@@ -5,7 +5,9 @@ parts:
     chapters:
       - file: notebooks/table3
       - file: book/running
+      - file: notebooks/primer
       - file: book/notation
+      - file: book/teaching
   - caption: "Part I: Rate reduction"
     chapters:
       - file: notebooks/coding_rate
@@ -30,11 +32,27 @@ parts:
       - file: notebooks/icr
       - file: notebooks/dcr
       - file: notebooks/dependent_means
+  - caption: "Part II: Experiments"
+    chapters:
       - file: notebooks/train
+      - file: notebooks/dimension
+      - file: notebooks/rectified
+      - file: notebooks/coordinates
+      - file: notebooks/removal
+      - file: notebooks/detection
+      - file: notebooks/claims
+  - caption: Your own data
+    chapters:
+      - file: book/guide
+      - file: notebooks/your_data
+      - file: notebooks/your_embeddings
+      - file: book/tables
+      - file: book/saving
   - caption: Reference
     chapters:
       - file: book/datasets
       - file: book/reference
+      - file: book/glossary
       - file: book/errata
         sections:
           - file: book/errata/multi-redunet

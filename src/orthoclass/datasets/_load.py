@@ -32,7 +32,8 @@ def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
     ----------
     name_or_path : str or path
         Bundled: ``"fashion_mnist_6k"``, ``"mnist_5k"``, ``"khan_srbct"``, ``"iris"``,
-        ``"digits"``. Official: ``"reuters21578"``, ``"mnist"``, ``"fashion_mnist"``, ``"swarm"``,
+        ``"digits"``, and the trained embeddings ``"fashion_opl"`` and ``"fashion_cider"``.
+        Official: ``"reuters21578"``, ``"mnist"``, ``"fashion_mnist"``, ``"swarm"``,
         ``"drivface"``, ``"drivface_crop"``, ``"arcene"``, ``"mice_protein"``, ``"cifar10"``,
         ``"cifar100"``, ``"svhn_test"``, ``"textures"``. Or a file saved with
         ``numpy.savez(path, X=X, y=y)``, or any file in which `read_table` finds the labels.
