@@ -27,6 +27,7 @@ MISTAKES = {
         ("lengths, 1)", "lengths**2, 1)", "squared length"),
         ("np.where(lengths > 0, lengths, 1)", "lengths", "must stay zero"),
         ("return X / np.where(lengths > 0, lengths, 1)", "X /= lengths; return X", "in place"),
+        (", keepdims=True", "", "given arrays of the shapes [(16, 5)]"),
         ("return X", "X", "`return` missing"),
         ("return X /", "return 'X' or X /", "returns a str"),
     ],
@@ -104,7 +105,7 @@ MISTAKES = {
         (".mean(", ".sum(", "sums"),
         (".mean(axis=0)", ".sum(0) / np.linalg.norm(X[y == j].sum(0))", "keep their lengths"),
         ("X[y == j]", "(X.T / np.linalg.norm(X, axis=1)).T[y == j]", "unscaled"),
-        ("axis=0", "", "shapes"),
+        ("axis=0", "", "[(3,)], and should have [(3, 6)]"),
     ],
     "icr.orthogonality": [
         ("np.abs", "", "absolute values"),

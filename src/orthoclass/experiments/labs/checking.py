@@ -35,6 +35,11 @@ def shapes(result: Any) -> list[tuple[int, ...]]:
     return [array.shape for array in arrays(result)]
 
 
+def reminder(arguments: Sequence[Any]) -> str:
+    given = [argument.shape for argument in arguments if isinstance(argument, np.ndarray)]
+    return f"It was given arrays of the shapes {given}. In code a sample is a row."
+
+
 def same(A: Any, B: Any) -> bool:
     return shapes(A) == shapes(B) and all(
         np.allclose(a, b, rtol=1e-7, atol=1e-9) for a, b in zip(arrays(A), arrays(B), strict=True)
@@ -56,8 +61,7 @@ def attempt(function: Function, arguments: Sequence[Any]) -> Any:
         frames = traceback.extract_tb(error.__traceback__)
         place = f", at `{frames[1].line}`" if len(frames) > 1 and frames[1].line else ""
         raise CheckFailed(
-            f"It raises {type(error).__name__}{place}: {error}\n"
-            f"The arguments had the shapes {shapes(arguments)}. In code a sample is a row."
+            f"It raises {type(error).__name__}{place}: {error}\n{reminder(arguments)}"
         ) from None
     if result is None:
         raise CheckFailed("It returns None. Is a `return` missing?")
@@ -98,8 +102,8 @@ def verify(
             found, expected = shapes(result), shapes(right(*case))
             if found != expected:
                 raise CheckFailed(
-                    f"What it returns has the shapes {found}, and should have {expected}. The "
-                    f"arguments had the shapes {shapes(case)}. In code a sample is a row."
+                    f"What it returns has the shapes {found}, and should have {expected}. "
+                    + reminder(case)
                 )
             if not all(np.isfinite(array).all() for array in arrays(result)):
                 raise CheckFailed(f"It returns nan or inf. {otherwise}")

@@ -79,6 +79,7 @@ def _layer(
     weights = {"gamma": pi, "pi": gamma + 0 * pi, "+": -pi * gamma}.get(slip, pi * gamma)
     if slip == "hard":
         weights = np.diag(gamma)[pi.argmax(axis=1)]
+    eta = {"down": -eta, "eta": 1}.get(slip, eta)
     moved = (0 if slip == "z" else Z) + eta * _direction(Z, E, C, weights)
     return moved if slip == "length" else _unit(moved)
 
@@ -222,8 +223,8 @@ def layer(function: Function) -> None:
         cases,
         {
             "The rows have left the sphere: renormalise after the step.": {"slip": "length"},
-            "The sign is wrong: this steps downhill.": lambda *c: _layer(*c[:4], -ETA, LAM),
-            "Your result does not depend on η.": lambda *c: _layer(*c[:4], 1, LAM),
+            "The sign is wrong: this steps downhill.": {"slip": "down"},
+            "Your result does not depend on η.": {"slip": "eta"},
             "The compression term has the wrong sign.": {"slip": "+"},
             "The step replaces the sample. It should be added to it.": {"slip": "z"},
             "The membership is not used: every class pulls on every sample.": {"slip": "pi"},
