@@ -407,6 +407,10 @@ def predicted_maximum(sizes, ranks, d, eps2=0.1):
 # :pyobject: class_rate
 # :::
 #
+# :::{literalinclude} ../src/orthoclass/_math/rate.py
+# :pyobject: mean_rate
+# :::
+#
 # We write each class as a product of two factors of inner size $d_j$, which bounds its rank, and
 # scale the samples to unit length. The optimiser, L-BFGS, is a faster relative of gradient ascent.
 # Nothing in the code asks for orthogonality.

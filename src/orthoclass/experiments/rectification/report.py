@@ -11,13 +11,13 @@ from orthoclass.experiments.rectification_data import figure
 
 # The stored embeddings: what the book calls each, and which of the paper's it stands for.
 FAMILIES = {
-    "resnet_opl": ("ResNet-100, OPL", "cifar100", "opl"),
-    "resnet_cider": ("ResNet-100, CIDER", "cifar100", "cider"),
-    "resnet_cider_pooled": ("ResNet-100, CIDER, pooled", "cifar100", "cider"),
-    "dinov2_cifar100_opl": ("DINOv2-100, OPL", "cifar100", "opl"),
-    "dinov2_cifar100_cider": ("DINOv2-100, CIDER", "cifar100", "cider"),
-    "dinov2_cifar10_opl": ("DINOv2-10, OPL", "cifar10", "opl"),
-    "dinov2_cifar10_cider": ("DINOv2-10, CIDER", "cifar10", "cider"),
+    "resnet_opl": ("narrow ResNet, OPL", "cifar100", "opl"),
+    "resnet_cider": ("narrow ResNet, CIDER", "cifar100", "cider"),
+    "resnet_cider_pooled": ("narrow ResNet, CIDER, pooled", "cifar100", "cider"),
+    "dinov2_cifar100_opl": ("DINOv2, CIFAR-100, OPL", "cifar100", "opl"),
+    "dinov2_cifar100_cider": ("DINOv2, CIFAR-100, CIDER", "cifar100", "cider"),
+    "dinov2_cifar10_opl": ("DINOv2, CIFAR-10, OPL", "cifar10", "opl"),
+    "dinov2_cifar10_cider": ("DINOv2, CIFAR-10, CIDER", "cifar10", "cider"),
 }
 TITLES = {name: title for name, (title, _, _) in FAMILIES.items()} | {
     "fashion_opl": "Fashion, OPL",
