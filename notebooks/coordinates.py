@@ -6,7 +6,7 @@
 embedding = "fashion_opl"  # the name or the .npz file of the features
 classes = "Shirt,Ankle boot"  # show the first test image of each of these classes
 pair = ""  # two classes: also show that image of the first which is most like the second
-network = "fashion_opl"  # what made the features: a checkpoint, or "" for no spliced images
+network = "fashion_opl"  # what made the features: a checkpoint, or "none" for no spliced images
 dataset = "fashion_mnist_6k"  # the images that it embedded
 n_pairs = 500  # how many pairs of test images to draw and splice
 csv = ""  # a file to write the scores to

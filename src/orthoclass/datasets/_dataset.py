@@ -55,8 +55,10 @@ class Dataset:
 
     Examples
     --------
-    >>> from orthoclass.datasets import load_dataset
+    >>> from orthoclass.datasets import Dataset, load_dataset
     >>> iris = load_dataset("iris")
+    >>> isinstance(iris, Dataset)
+    True
     >>> iris.X.shape, str(iris.class_names[iris.y[0]]), iris.groups
     ((150, 4), 'setosa', None)
     """

@@ -72,13 +72,13 @@ def measure(
     read = readers(X, y)
     scores = {stage: function(X_test) for stage, function in read.items()}
     rows = highest_scores(scores, y_test, names, classes, pair)
-    if network:
+    if network != "none":
         f, images = load_network(network), image_split(load_dataset(dataset)).X_held
         few = normalize(embed(f, images[:8]))
         if few.shape != X_test[:8].shape or not np.allclose(few, X_test[:8], atol=0.02):
             raise ValueError(
                 f"{network} on {dataset} does not give the features in {embedding.name}. Name the "
-                'checkpoint and the images that made them, or give network="".'
+                'checkpoint and the images that made them, or give network="none".'
             )
         rows += two_classes(read, f, images, y_test, n_pairs)
     return pd.DataFrame([{"embedding": embedding.family} | row for row in rows])
