@@ -24,7 +24,8 @@ from orthoclass import DCR, ICR, compactness, graded_rotation, orthogonality
 from orthoclass.experiments import plane_plots as draw
 from orthoclass.experiments import plots
 from orthoclass.experiments.plane_plots import class_means, fans, mean_angle, polar, polar_angle
-from orthoclass.experiments.rectification_data import compare, embedded, figure, pixels
+from orthoclass.experiments.rectification.embeddings import load_embedding
+from orthoclass.experiments.rectification_data import compare, figure, pixels
 from orthoclass.experiments.synthetic import compact_classes
 
 # We break assumptions on purpose. The package would warn each time; the numbers show the damage.
@@ -239,8 +240,8 @@ plots.show(
 # The point $e_2 + \eta v_3$ projects to $\eta v_3$, in the very middle of the wedge, and turns to
 # $e_2 + \eta e_3$. The other point stays. So the new mean of class 2 is
 # $e_2 + \tfrac{\eta}{2}(e_3 - v_3)$, whose inner product with $e_1$ is $-\eta/4$. No $\eta > 0$ is
-# small enough. Classes 2 and 3 tie for first place, but the tie is no way out: add the points
-# $e_2 \pm \eta\,e_1$ to class 2, and either order fails.
+# small enough. The means of classes 2 and 3 are orthogonal too, so that pair could go first. But
+# the tie is no way out: add the points $e_2 \pm \eta\,e_1$ to class 2, and either order fails.
 #
 # The cell runs this counterexample. It also runs a variant, in which $v_3$ leans equally on $e_1$
 # and $e_2$, so that both classes are safe and the theorem applies.
@@ -367,41 +368,46 @@ print("The unit vectors at 50° and 90° end at the same point.")
 #
 # ## Real data
 #
-# First the bundled MNIST digits (4,000 to fit, 1,000 held out), as raw pixels and after the quick
-# embedding of {ref}`ch-icr`.
+# We take the Fashion-MNIST images of {ref}`ch-icr` again (5,000 to fit, 1,000 held out), as raw
+# pixels and as the features of the network trained with OPL.
 
 # %%
-raw = pixels("mnist_5k")
-data = embedded(raw)
+raw, data = pixels("fashion_mnist_6k"), load_embedding("fashion_opl").split()
 models = {"DCR": DCR(), "robust DCR": DCR(robust=True), "ICR": ICR()}
-pd.concat({"pixels": compare(raw, models), "embedded": compare(data, models)})
+pd.concat({"pixels": compare(raw, models), "OPL": compare(data, models)})
 
 # %% [markdown]
-# On pixels the wedges cut through every class. DCR stops far from orthogonal, and loses more
-# accuracy than ICR. On the embedding ICR's training means are much nearer to orthogonal, but held
-# out there is little to choose between the three.
+# On pixels, DCR stops far from orthogonal, and loses accuracy where ICR does not. On the embedding
+# ICR's training means are much nearer to orthogonal than DCR's. Held out, its lead shrinks to a
+# factor of about two, and the three methods are about equally compact and accurate. The robust
+# variant changes little.
 #
-# The tear shows on real features too. Walk along a straight line between the mean of the embedded
-# fours and that of the nines, and watch one coordinate.
+# The tear shows on real features too. Walk along a straight line from the mean of the sneakers to
+# that of the boots, and watch one coordinate.
 
 # %% tags=["hide-input"]
-start, end = class_means(data.X, data.y)[[4, 9]]
+start, end = class_means(data.X, data.y)[[7, 9]]
 t = np.linspace(0, 1, 401)
 path = np.outer(1 - t, start) + np.outer(t, end)
 
+boot = {name: models[name].transform(path)[:, 9] for name in ("ICR", "DCR")}
+assert np.abs(np.diff(boot["ICR"])).max() < 0.01 < 0.5 < np.diff(boot["DCR"]).max()
+
 fig, ax = plots.subplots()
-ax.plot(t, models["ICR"].transform(path)[:, 9], "--", color=plots.GREY, label="ICR")
-ax.plot(t, models["DCR"].transform(path)[:, 9], ".", ms=3, color=plots.INK, label="DCR")
-ax.set(xlabel="position on the line, from 4 to 9", ylabel="coordinate of class 9")
+ax.plot(t, boot["ICR"], "--", color=plots.GREY, label="ICR")
+ax.plot(t, boot["DCR"], ".", ms=3, color=plots.INK, label="DCR")
+ax.set(xlabel="position on the line, from sneaker to boot", ylabel="coordinate of the boots")
 ax.legend()
 plots.show(
     fig,
-    caption="From the mean 4 to the mean 9. ICR's coordinate changes "
+    caption="From the mean sneaker to the mean boot. ICR's coordinate changes "
     "continuously. DCR's jumps where the line enters a wedge, among the ambiguous points.",
-    alt="A smooth rising curve, and a rising curve with a jump near the middle.",
+    alt="A smooth rising curve, and a rising curve with a large jump in the middle.",
 )
 
 # %% [markdown]
+# {ref}`ch-rectified` compares the two methods on CIFAR, beside the paper's tables.
+#
 # ## What to remember
 #
 # - DCR turns a whole wedge rigidly. It is exact when each wedge holds all of its class and none of
@@ -481,6 +487,9 @@ for _ in range(4):
     Z = DCR(lift=False).fit_transform(Z, labels)
     history.append(orthogonality(Z, labels))
 by_icr = ICR(4, lift=False).fit(points, labels).orthogonality_
+ratios = np.divide(history[1:], history[:-1])
+assert (ratios < 0.1).all()
+assert (ratios < by_icr[1:] / by_icr[:-1]).all()
 pd.DataFrame({"DCR": history, "ICR": by_icr}).map(figure).rename_axis("passes")
 
 # %% [markdown]

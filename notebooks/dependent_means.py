@@ -11,8 +11,8 @@
 # Recognise the cases in which they arise. Mend them with one added vector. Then ask whether a plain
 # linear map would have done ICR's job.
 #
-# **Prerequisites.** {ref}`ch-icr`; eigenvalues, and the singular value decomposition. **Time.**
-# About 50 minutes.
+# **Prerequisites.** {ref}`ch-icr`, and the singular value decomposition ({ref}`ch-primer`). Two
+# passages draw on {ref}`ch-losses` and {ref}`ch-dcr`. **Time.** About 50 minutes.
 
 # %% tags=["hide-input"]
 import warnings
@@ -26,7 +26,9 @@ from orthoclass import DCR, ICR, compactness, orthogonality
 from orthoclass.experiments import plots
 from orthoclass.experiments.linear_control import LinearControl
 from orthoclass.experiments.plane_plots import class_means, polar
-from orthoclass.experiments.rectification_data import compare, embedded, figure, halves, pixels
+from orthoclass.experiments.rectification.embeddings import load_embedding
+from orthoclass.experiments.rectification.report import paper
+from orthoclass.experiments.rectification_data import compare, figure, halves, pixels
 from orthoclass.experiments.slider import slider
 from orthoclass.experiments.synthetic import around, compact_classes, simplex_classes
 
@@ -110,7 +112,8 @@ slider(
 #   class $j$ has $n_j$ samples. Anything that comes out of PCA or a standard scaler is like this.
 # - **Two opposite classes**, $v_2 = -v_1$. There is not even a plane to turn in.
 # - **A simplex.** A loss that pushes the means as far apart as it can drives them to the corners of
-#   a regular simplex, where $\sum_j v_j = 0$ and every cosine is $-1/(k-1)$.
+#   a regular simplex, where $\sum_j v_j = 0$ and every cosine is $-1/(k-1)$. CIDER is such a
+#   loss ({prf:ref}`thm-cider-simplex`).
 #
 # We check the bound on centred synthetic classes. The same classes without centring are the
 # control.
@@ -134,11 +137,23 @@ pd.DataFrame(rows, index=["mean |cos|", "max |cos|"]).T.map(figure)
 #
 # We do not have the paper's embeddings. So we keep apart what the paper reports, what we infer from
 # that, and what we measure on other data.
-#
-# **What the paper reports** (its Tables 8 and 9). Before ICR, the ten CIDER means have a mean |cos|
-# of 0.1111. Over five rounds this falls only to 0.0143. Compactness falls from 0.986 to 0.860, and
-# the test accuracy of the Rocchio classifier from 92.56% to 89.94%.
-#
+
+# %% tags=["remove-input"]
+stages = ["before", *(f"ICR {t}" for t in range(1, 6))]
+theirs, tested = (
+    paper("cifar10", "cider", [number]).query("d == 1024").set_index("stage").loc[stages]
+    for number in (8, 9)
+)
+first, last = theirs.loc["before"], theirs.loc["ICR 5"]
+plots.say(
+    "**What the paper reports** (its Tables 8 and 9). Before ICR, the ten CIDER means have a mean "
+    f"|cos| of {first.orthogonality}. Over five rounds this falls only to {last.orthogonality}. "
+    f"Compactness falls from {first.compactness:.3f} to {last.compactness:.3f}, and the test "
+    f"accuracy of the Rocchio classifier from {tested.rocchio_top1['before']:.2%} to "
+    f"{tested.rocchio_top1['ICR 5']:.2%}."
+)
+
+# %% [markdown]
 # **What we infer.** The number 0.1111 is $1/9$, the mark of a simplex of ten corners. The paper
 # notices the $1/9$, but does not connect it with the slow convergence. Suppose that no cosine is
 # positive, which is what CIDER's loss works towards. If their mean size is $c$, then
@@ -152,12 +167,13 @@ pd.DataFrame(rows, index=["mean |cos|", "max |cos|"]).T.map(figure)
 # dependent. Taking $z = (1, \dots, 1)/\sqrt{k}$ gives $s_{\min}^2 \le 1 - (k-1)c$.
 
 # %% tags=["remove-input"]
-bound = np.ceil(1000 * np.sqrt(1 - 9 * 0.11105)) / 1000
+bound = np.ceil(1000 * np.sqrt(1 - 9 * (first.orthogonality - 0.00005))) / 1000
+assert last.orthogonality < 2 / 90
 plots.say(
-    rf"Any $c$ that rounds to 0.1111 then gives $s_{{\min}} \le {bound:.3f}$, "
+    rf"Any $c$ that rounds to {first.orthogonality} then gives $s_{{\min}} \le {bound:.3f}$, "
     "against 1 for orthogonal means. On that supposition the means were nearly dependent. They "
-    "were not exactly so, or did not stay so under rounding, since the reported 0.0143 is below "
-    f"the theorem's floor of {2 / 90:.4f}."
+    "were not exactly so, or did not stay so under rounding, since the reported "
+    f"{last.orthogonality} is below the theorem's floor of {2 / 90:.4f}."
 )
 
 # %% [markdown]
@@ -177,17 +193,13 @@ results = compare(simplex, {"ICR, no lift": plain, "ICR, lift": lifted})
 results[:2]
 
 # %% tags=["hide-input"]
-paper = {
-    "mean |cos|": [0.1111, 0.0838, 0.0592, 0.0372, 0.0239, 0.0143],
-    "compactness": [0.9859, 0.9351, 0.8976, 0.8778, 0.8662, 0.8601],
-}
-ours = {"mean |cos|": "orthogonality_", "compactness": "compactness_"}
+measures = {"orthogonality": "mean |cos|", "compactness": "compactness"}
 fig, axes = plots.subplots(1, 2, figsize=(6.4, 3.4))
-for ax, (measure, attribute) in zip(axes, ours.items(), strict=True):
-    ax.plot(paper[measure], "o--", color=plots.INK, label="paper, CIFAR-10")
-    ax.plot(getattr(plain, attribute), label="simplex, no lift", **plots.class_style(4))
-    ax.plot(getattr(lifted, attribute), label="simplex, lift", **plots.class_style(2))
-    ax.set(xlabel="round", ylabel=measure, xticks=range(6))
+for ax, (measure, label) in zip(axes, measures.items(), strict=True):
+    ax.plot(theirs[measure].to_numpy(), "o--", color=plots.INK, label="paper, CIFAR-10")
+    ax.plot(getattr(plain, f"{measure}_"), label="simplex, no lift", **plots.class_style(4))
+    ax.plot(getattr(lifted, f"{measure}_"), label="simplex, lift", **plots.class_style(2))
+    ax.set(xlabel="round", ylabel=label, xticks=range(6))
 fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=3)
 plots.show(
     fig,
@@ -217,8 +229,8 @@ pd.DataFrame(rows).T.rename_axis(["d", "n"])
 
 # %% [markdown]
 # The damage runs from mild to severe, and the paper's lies within that range. A simplex is thus a
-# *sufficient* explanation of its run, and one that its own 0.1111 points to. That the lift would
-# mend that run is a prediction, which needs the CIDER features to test.
+# *sufficient* explanation of its run, and one that its own 0.1111 points to. {ref}`ch-rectified`
+# tests the lift on CIDER features of CIFAR that we trained ourselves.
 #
 # ## The lift
 #
@@ -325,27 +337,42 @@ assert icr.orthogonality_[-1] >= 2 / (4 * 3) - 1e-12
 print(f"mean |cos| after the lift and 20 rounds: {icr.orthogonality_[-1]:.3f}")
 
 # %% [markdown]
-# ### Real data, centred
+# ### Real data
 #
-# Centring makes real means exactly dependent. Here are the bundled MNIST digits after the quick
-# embedding of {ref}`ch-icr`, with the training mean subtracted.
+# Centring makes real means exactly dependent. Here are the OPL features of Fashion-MNIST from
+# {ref}`ch-icr`, with the training mean subtracted.
 
 # %%
-digits = pixels("mnist_5k")
-embedding = embedded(digits)
+opl = load_embedding("fashion_opl").split()
 models = {
     "ICR, no lift": ICR(lift=False),
     "ICR, lift": ICR(),
     "DCR, no lift": DCR(lift=False),
     "DCR, lift": DCR(),
 }
-compare(embedding.centred(), models)
+compare(opl.centred(), models)
 
 # %% [markdown]
 # Without the lift both methods stall above the floor. With it, they do as well as they did on the
-# uncentred embedding in {ref}`ch-dcr`. The failure here is mainly one of orthogonality. With
+# uncentred features in {ref}`ch-dcr`. The failure here is mainly one of orthogonality. With
 # exactly dependent means the last class has no plane to turn in, so that step is skipped, and the
 # step that would smear a class most never happens.
+#
+# `fashion_cider` has the features of the same images from a network trained with CIDER. We do not
+# centre them.
+
+# %%
+cider = load_embedding("fashion_cider").split()
+V = normalize(class_means(cider.X, cider.y))
+signed, least = (V @ V.T)[np.triu_indices(10, 1)].mean(), np.linalg.svd(V)[1][-1]
+print(f"mean cosine {signed:.3f} (a simplex has {-1 / 9:.3f}), least singular value {least:.2f}")
+compare(cider, models)
+
+# %% [markdown]
+# These means lean towards a simplex, but are much further from dependent than we inferred for the
+# paper's. The symptoms are mild: without the lift, ICR gains almost two digits and loses a little
+# compactness. With it, both methods end nearer to orthogonal, and compactness rises, for the lift
+# lengthens the means (part 5).
 #
 # ## The linear control
 #
@@ -356,8 +383,9 @@ compare(embedding.centred(), models)
 # :::{prf:proposition} One linear map makes the means orthogonal
 # :label: prop-linear-control
 #
-# Let the unit means be the columns of $V = B\operatorname{diag}(s)\,U^\top$, where $B$ is
-# $d \times k$, and let every $s_i > 0$. Put
+# Let the unit means be the columns of $V$, with the singular value decomposition
+# $V = B\operatorname{diag}(s)\,U^\top$: the $d \times k$ matrix $B$ and the $k \times k$ matrix $U$
+# have orthonormal columns. Let every $s_i > 0$, and put
 #
 # $$
 # A = I + B\,\bigl(\operatorname{diag}(1/s) - I\bigr)\,B^\top .
@@ -389,9 +417,10 @@ compare(embedding.centred(), models)
 # :::
 #
 # This $A$ is known as Löwdin's symmetric orthogonalisation. We check the three parts against
-# Gram–Schmidt, which gives another such map.
+# Gram–Schmidt, which gives another such map, on the pixels of the bundled MNIST digits.
 
 # %%
+digits = pixels("mnist_5k")
 control = LinearControl().fit(digits.X, digits.y)
 V = normalize(class_means(digits.X, digits.y))
 assert orthogonality(control.transform(digits.X), digits.y) < 1e-10  # part 1
@@ -445,33 +474,30 @@ plots.show(
 )
 
 # %% [markdown]
-# And on real images:
+# And on real images, with no lift, so that ICR keeps lengths:
 
 # %%
-fashion = pixels("fashion_mnist_6k")
-sets = {
-    "MNIST pixels": digits,
-    "MNIST embedded": embedding,
-    "Fashion pixels": fashion,
-    "Fashion embedded": embedded(fashion),
-}
-tables = {
-    name: compare(data, {"ICR": ICR(), "linear": LinearControl()}) for name, data in sets.items()
-}
-pd.concat(tables)
+sets = {"MNIST pixels": digits, "Fashion pixels": pixels("fashion_mnist_6k")}
+sets |= {"Fashion OPL": opl, "Fashion CIDER": cider}
+rivals = {"ICR": ICR(lift=False), "linear": LinearControl()}
+pd.concat({name: compare(data, rivals) for name, data in sets.items()})
 
 # %% [markdown]
-# On the embeddings, the two methods are hard to tell apart on held-out data. On pixels ICR is the
-# more accurate, by a few points, though on MNIST both are worse than doing nothing. (With 1,000
-# held-out images, an accuracy has a standard error of up to 1.5 points.) Held out, neither is
-# clearly more orthogonal than the other. So the case for ICR is that it keeps lengths and copes
-# better with close classes. When the means are well apart and lengths do not matter, the linear map
-# is simpler and as good.
+# On the OPL features, the two methods are hard to tell apart on held-out data. On the CIDER
+# features they are equally accurate, and ICR leaves the classes a little more compact. On pixels
+# ICR is the more accurate, by a few points, though on MNIST both are worse than doing nothing.
+# (With 1,000 held-out images, an accuracy has a standard error of up to 1.5 points.) Held out, the
+# two reach a mean |cos| of about the same size. So the case for ICR is that it keeps lengths and
+# copes better with close classes. When the means are well apart and lengths do not matter, the
+# linear map is simpler and as good.
+#
+# That ends the theory. The experiments begin with {ref}`ch-train`, and {ref}`ch-claims` goes
+# through the paper's claims one by one.
 #
 # ## What to remember
 #
-# - ICR and DCR never leave the span of the means, so they cannot make dependent means orthogonal.
-#   Centred data and simplices have such means.
+# - The paper's ICR and DCR never leave the span of the means, so they cannot make dependent means
+#   orthogonal. Centred data and simplices have such means.
 # - Nearly dependent means converge slowly and lose compactness. The paper's CIFAR-10 figures fit
 #   that pattern.
 # - Adding one vector to every sample restores one dimension. It keeps distances, and gives up
@@ -506,8 +532,8 @@ pd.concat(tables)
 # :label: ex-lift-column
 #
 # There is a simpler lift: append a column that holds the constant $h$. Do that for the centred
-# embedding, and run `ICR(lift=False)`. Compare with the package's lift. Why might the package not
-# do it this way?
+# OPL features, and run `ICR(lift=False)`. Compare with the package's lift. Why might the package
+# not do it this way?
 # :::
 #
 # :::{solution-start} ex-lift-column
@@ -519,14 +545,17 @@ pd.concat(tables)
 # package's $\nu$.
 
 # %%
-centred = embedding.centred()
+centred = opl.centred()
 M = class_means(centred.X, centred.y)
 h = np.linalg.norm(M - M.mean(axis=0)) / np.sqrt(10 * 9)
 wider = centred._replace(
-    X=np.insert(centred.X, 10, h, axis=1), X_held=np.insert(centred.X_held, 10, h, axis=1)
+    X=np.insert(centred.X, 64, h, axis=1), X_held=np.insert(centred.X_held, 64, h, axis=1)
 )
-by_hand = compare(wider, {"new column": ICR(lift=False)})
-pd.concat([by_hand[1:], compare(centred, {"package": ICR()})[1:]])
+by_hand, package = ICR(lift=False), ICR()
+tables = [compare(wider, {"new column": by_hand}), compare(centred, {"package": package})]
+assert by_hand.orthogonality_[-1] < 2 * package.orthogonality_[-1] < 1e-3
+assert abs(by_hand.compactness_[-1] - package.compactness_[-1]) < 0.005
+pd.concat([table[1:] for table in tables])
 
 # %% [markdown]
 # :::{solution-end}
@@ -553,6 +582,8 @@ directions = normalize(class_means(Z, simplex.y))
 cosines = np.sum(normalize(Z) * directions[simplex.y], axis=1)
 each = np.sort([cosines[simplex.y == j].mean() for j in range(10)])
 assert np.isclose(each.mean(), compactness(Z, simplex.y))
+lost = compactness(simplex.X, simplex.y) - each
+assert lost[:3].sum() > lost.sum() / 2
 print("From least to most compact:", " ".join(f"{value:.2f}" for value in each))
 
 # %% [markdown]

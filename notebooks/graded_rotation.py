@@ -219,7 +219,7 @@ slider(
 #
 # The two bounds are not alike. Both slopes exceed $1/2$, so **no distance is ever halved**. But $a$
 # has no upper limit: when $u$ and $v$ are nearly parallel, the thin sector between them is blown up
-# to a quadrant, with whatever noise it holds.
+# to a quadrant, with whatever noise it holds. The same goes for $b$ when they are nearly opposite.
 #
 # The package's function takes points of any dimension, one to a row. In the cells of this part,
 # `polar` makes points of the plane from angles in degrees, `polar_angle` goes back, `class_means`
@@ -260,7 +260,7 @@ pd.DataFrame(rows, columns=columns).set_index("α").round(2)
 # %% [markdown]
 # ## Two ways to break it
 #
-# **No angle.** The theorem needs $0 < \alpha < \pi$. The first row of the table shows the stretch
+# **No angle.** The theorem needs $0 < \alpha < \pi$. The first two rows above show the stretch
 # growing as $\alpha$ shrinks. At $\alpha = 0$ there is no plane to turn in, and no map can send one
 # vector to two places.
 

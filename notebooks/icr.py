@@ -14,8 +14,8 @@
 # the classes overlap. Extend it to many classes, align the result, and measure what survives on
 # held-out images.
 #
-# **Prerequisites.** {ref}`ch-graded-rotation`. **Time.** About 75 minutes, or 30 without the
-# proofs.
+# **Prerequisites.** {ref}`ch-graded-rotation`, and Gram–Schmidt. One example uses singular values
+# ({ref}`ch-primer`). **Time.** About 75 minutes, or 30 without the proofs.
 
 # %% tags=["hide-input"]
 import warnings
@@ -29,7 +29,9 @@ from orthoclass import ICR, graded_rotation, orthogonality
 from orthoclass.experiments import plane_plots as draw
 from orthoclass.experiments import plots
 from orthoclass.experiments.plane_plots import class_means, fans, mean_angle, polar, polar_angle
-from orthoclass.experiments.rectification_data import compare, embedded, figure, pixels
+from orthoclass.experiments.rectification.embeddings import load_embedding
+from orthoclass.experiments.rectification.report import paper
+from orthoclass.experiments.rectification_data import compare, figure, pixels
 from orthoclass.experiments.slider import slider
 from orthoclass.experiments.synthetic import around, compact_classes
 
@@ -651,8 +653,10 @@ pd.DataFrame(rows, columns=["width η", "ratio in round 4", "ratio / η"]).round
 # dimensions, so a share of about $100/d$ falls in the span.
 
 # %%
-paper = [0.1268, 0.0056, 0.0006, 8.2321e-5, 1.156e-5, 1.766e-6]
-table = {"paper": [*map(figure, paper), "0.990", "0.978"]}
+theirs = paper("cifar100", "opl", [3]).query("d == 1024").set_index("stage")
+theirs = theirs.loc[["before", *(f"ICR {t}" for t in range(1, 6))]]
+ends = [f"{value:.3f}" for value in theirs["compactness"].iloc[[0, -1]]]
+table = {"paper": [*map(figure, theirs["orthogonality"]), *ends]}
 for d in (1024, 128):
     points, labels = compact_classes(5000, d, 100, cosine=0.125, spread=0.144)
     icr = ICR(5, lift=False).fit(points, labels)
@@ -666,7 +670,8 @@ pd.DataFrame(table, index=pd.MultiIndex.from_tuples(index, names=["", "round"]))
 # The first column is the paper's Table 3, for features trained with the orthogonal projection loss
 # (OPL) in $d = 1024$. At the same $d$ the synthetic classes converge faster than that. With most of
 # their noise in the span they gain the paper's digit a round, and lose a little compactness as its
-# classes do. This suggests that a trained embedding varies mostly along the class directions.
+# classes do. This suggests that a trained embedding varies mostly along the class directions, which
+# we check below on one of our own.
 #
 # ### Alignment
 #
@@ -706,16 +711,14 @@ pd.DataFrame(table, index=pd.MultiIndex.from_tuples(index, names=["", "round"]))
 # ## Real data
 #
 # We use the bundled 6,000 images of Fashion-MNIST: 5,000 to fit, and 1,000 held out. Raw pixels are
-# not compact, so we also try a quick stand-in for the paper's first phase: a kernel ridge
-# regression from the pixels to one-hot labels, fitted on the training images. It gives ten features
-# an image. `compare` fits each model on the training images and measures both sets. The accuracy is
-# that of the Rocchio classifier.
+# not compact, so we also take `fashion_opl`: 64 features of the same images, from a network that we
+# trained with OPL ({ref}`ch-train`). It never saw the held-out images. `compare` fits each model on
+# the training images and measures both sets. The accuracy is that of the Rocchio classifier.
 
 # %%
-raw = pixels("fashion_mnist_6k")
-data = embedded(raw)
+raw, data = pixels("fashion_mnist_6k"), load_embedding("fashion_opl").split()
 icr = ICR()
-pd.concat({"pixels": compare(raw, {"ICR": ICR()}), "embedded": compare(data, {"ICR": icr})})
+pd.concat({"pixels": compare(raw, {"ICR": ICR()}), "OPL": compare(data, {"ICR": icr})})
 
 # %% [markdown]
 # Three things show. On pixels, ICR buys orthogonality with a large loss of compactness; on the
@@ -724,13 +727,23 @@ pd.concat({"pixels": compare(raw, {"ICR": ICR()}), "embedded": compare(data, {"I
 # images** than on the training set. The many digits belong to the training means, and
 # {ref}`ex-icr-held-out` finds the reason.
 #
+# This embedding does vary mostly along the class directions:
+
+# %%
+means = class_means(data.X, data.y)
+deviations, span = data.X - means[data.y], np.linalg.qr(means.T)[0]
+share = np.sum((deviations @ span) ** 2) / np.sum(deviations**2)
+assert share > 0.5
+print(f"The span of the means, 10 of 64 dimensions, holds {share:.0%} of the variance in a class.")
+
+# %% [markdown]
 # Here is what the coordinates now say about held-out images.
 
 # %% tags=["hide-input"]
 names = ["T-shirt", "trouser", "pullover", "dress", "coat"]
 names += ["sandal", "shirt", "sneaker", "bag", "boot"]
-directions = normalize(class_means(data.X, data.y))
-scores = {"Before": data.X_held @ directions.T, "After ICR": icr.transform(data.X_held)}
+directions = normalize(means)
+scores = {"Before": data.X_held @ directions.T, "After ICR": icr.transform(data.X_held)[:, :10]}
 
 fig, axes = plots.subplots(1, 2, figsize=(6.4, 3.6), sharey=True)
 for ax, (title, values) in zip(axes, scores.items(), strict=True):
@@ -743,20 +756,25 @@ fig.colorbar(image, ax=axes, shrink=0.7, label="mean score")
 plots.show(
     fig,
     caption="The mean score $\\langle x, v_j\\rangle$ of held-out images, by their true class. "
-    "Before, a shirt also scores as a T-shirt, a pullover and a coat. After, most of that is gone, "
+    "Before, a shirt also scores as a T-shirt, a pullover and a coat. After, that is nearly gone, "
     "but the shirts' own score is lower too.",
     alt="Two ten by ten heat maps. The first has a bright diagonal and several bright cells off "
     "it. The second has little but its diagonal.",
 )
 
 # %% [markdown]
+# These are averages over a class. {ref}`ch-coordinates` reads single images, and
+# {ref}`ch-rectified` measures ICR on CIFAR, beside the paper's tables. Two more chapters put the
+# new axes to use: {ref}`ch-removal` and {ref}`ch-detection`.
+#
 # ## What to remember
 #
 # - ICR repeats the graded rotation on the current class means. It keeps lengths, is invertible, and
 #   touches only the span of the means.
 # - For two separated classes it converges, because the gap between them grows and is bounded. Each
 #   round multiplies the error by about $(\bar\psi_1 + \bar\psi_2)/90^\circ$, where
-#   $\bar\psi_j$ is the mean angle between a sample of class $j$ and its mean.
+#   $\bar\psi_j$ is the mean angle between a sample of class $j$ and its mean, in the plane of
+#   the means and after the rounds.
 # - For many classes only local convergence is proved, and nearly dependent means can defeat it. The
 #   measured rate again follows the width of the classes.
 # - Orthogonal training means promise neither separated classes nor orthogonal held-out means.
@@ -785,9 +803,9 @@ plots.show(
 # :::{exercise} Read and remove a class
 # :label: ex-icr-remove
 #
-# Take the fitted `icr`. Check that the largest coordinate agrees with the Rocchio classifier. Then
-# remove the sandals (class 5) with `icr.remove`. Check that no other coordinate changes. Can a
-# nearest-neighbour classifier still find the held-out sandals?
+# Take the fitted `icr`. Check that the largest of the first ten coordinates agrees with the Rocchio
+# classifier. Then remove the sandals (class 5) with `icr.remove`. Check that no other coordinate
+# changes. Can a nearest-neighbour classifier still find the held-out sandals?
 # :::
 #
 # :::{solution-start} ex-icr-remove
@@ -795,7 +813,7 @@ plots.show(
 # :::
 #
 # It can. A point with no large coordinate left is easy to recognise. Removing a class removes its
-# mean direction, and does not erase the information.
+# mean direction, and does not erase the information. {ref}`ch-removal` pursues this.
 
 # %%
 from sklearn.neighbors import KNeighborsClassifier
@@ -803,13 +821,15 @@ from sklearn.neighbors import KNeighborsClassifier
 from orthoclass import Rocchio
 
 Z, Z_held = icr.transform(data.X), icr.transform(data.X_held)
-agree = Z_held.argmax(axis=1) == Rocchio().fit(Z, data.y).predict(Z_held)
+agree = Z_held[:, :10].argmax(axis=1) == Rocchio().fit(Z, data.y).predict(Z_held)
+assert agree.mean() > 0.99  # not all, perhaps: the means are not exactly on the axes
 print(f"largest coordinate = Rocchio on {agree.mean():.1%} of held-out images")
 
 without = icr.remove(data.X_held, [5])
-assert np.abs(without - Z_held * (np.arange(10) != 5)).max() < 1e-12
+assert np.abs(without - Z_held * (np.arange(64) != 5)).max() < 1e-12
 neighbours = KNeighborsClassifier().fit(icr.remove(data.X, [5]), data.y)
 found = neighbours.predict(without[data.y_held == 5]) == 5
+assert found.mean() > 0.9
 print(f"sandals still recognised: {found.mean():.0%}")
 
 # %% [markdown]
@@ -829,7 +849,7 @@ print(f"sandals still recognised: {found.mean():.0%}")
 #
 # More rounds change nothing. A held-out mean differs from the training mean by sampling noise of
 # order $1/\sqrt{n}$, which no fit can foresee. A hundred times the data gains about one digit. On
-# real images there is a second cause: an embedding fits its own training set better than new data.
+# real images there can be a second cause: a network fits its own training set better than new data.
 
 # %%
 from orthoclass.experiments.rectification_data import halves
@@ -839,8 +859,10 @@ for n in (20, 2000):
     split = halves(*compact_classes(2 * 10 * n, 32, 10, spread=0.3))
     for n_iter in (5, 10):
         held = ICR(n_iter).fit(split.X, split.y).transform(split.X_held)
-        table[n, n_iter] = figure(orthogonality(held, split.y_held))
-pd.Series(table).rename_axis(["n", "rounds"]).unstack()
+        table[n, n_iter] = orthogonality(held, split.y_held)
+    assert np.isclose(table[n, 10], table[n, 5], rtol=0.01)
+assert 5 < table[20, 5] / table[2000, 5] < 20
+pd.Series(table).map(figure).rename_axis(["n", "rounds"]).unstack()
 
 # %% [markdown]
 # :::{solution-end}

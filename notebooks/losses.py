@@ -11,8 +11,9 @@
 # CIDER does. Prove three reasons why they leave the means short of orthogonal. Compare them with
 # the rate reduction of Part I.
 #
-# **Prerequisites.** Gradient descent, the cross-entropy and Jensen's inequality. Only the section
-# on MCR² needs {ref}`ch-coding-rate`. **Time.** About 45 minutes.
+# **Prerequisites.** Gradient descent, the cross-entropy, and the inequalities of Jensen and of
+# Cauchy–Schwarz. Only the section on MCR² needs {ref}`ch-coding-rate` and {ref}`ch-optimum`.
+# **Time.** About 45 minutes.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -42,6 +43,10 @@ y, y_held = data.y[~data.is_test], data.y[data.is_test]
 # trains a network $f_1$, with a loss that gathers each class and pushes the classes apart. Then the
 # network is frozen. The second phase computes a map $f_2$, with no loss and no gradient, that turns
 # the class means to right angles and lays them on the axes.
+#
+# Two numbers judge the features. `orthogonality` is the mean absolute cosine between two class
+# means, "mean |cos|" for short, and 0 is best. `compactness` is the mean cosine between a sample
+# and its class mean, and 1 is best.
 #
 # Our $f_1$ is small enough to train in a moment: one hidden layer, on 5,000 Fashion-MNIST images at
 # 14 × 14 pixels. A `penalty` is any function of a batch's features and labels. The digits of such a
@@ -102,8 +107,9 @@ plots.show(
 # ## OPL: cosines of pairs
 #
 # Let $z_i$ be the features of sample $i$, scaled to unit length, and $y_i$ its class, one of $k$.
-# Both of the paper's losses have a *compactness* term $C$ and a *dispersion* term $D$. The
-# orthogonal projection loss {cite:p}`ranasinghe2021opl` is $C + \gamma D$, with
+# Both of the paper's losses have a *compactness* term $C$, which is small for compact classes, and
+# a *dispersion* term $D$. The orthogonal projection loss (OPL) {cite:p}`ranasinghe2021opl` is
+# $C + \gamma D$, with
 #
 # $$
 # C = 1 - \operatorname*{mean}_{y_i = y_l,\ i \ne l} \langle z_i, z_l\rangle,
@@ -256,7 +262,7 @@ cosine_maps(
 # :::
 #
 # So the paper's form asks for one equation, where orthogonality needs $k(k-1)/2$. Three classes in
-# the plane cannot be orthogonal, yet at 0°, 90° and −45° they satisfy it perfectly.
+# the plane cannot be orthogonal, yet at 0°, 90° and −45°, with equal sizes, they satisfy it.
 
 # %%
 points, labels = torch.tensor(polar([0, 90, -45])).repeat(2, 1), torch.arange(6) % 3
@@ -345,10 +351,10 @@ print("To within 0.005, every cosine is −1/9 under CIDER, and 0 under OPL.")
 # ### A penalty loses its grip near a right angle
 #
 # The authors' OPL has the right zeros. But a real network cannot shrink a class to a point, and it
-# has other things to minimise. For classes with some width, the pull of $D$ fades to nothing just
-# as the means become orthogonal, so any other pull wins.
+# has other things to minimise. For symmetric classes with some width, the pull of $D$ fades to
+# nothing just as the means become orthogonal, so any other pull wins.
 #
-# Take two classes in the plane, each a mirror image of itself in its mean, and turn one of them
+# Take two classes in the plane, each symmetric about the line of its mean, and turn one of them
 # rigidly. Let $\theta$ be the angle by which the means fall short of 90°. Let $F(\theta)$ be the
 # rest of the loss: the cross-entropy, the weight decay, and whatever it costs the network to tell
 # similar images apart.
@@ -447,7 +453,8 @@ cosine_maps(
 # ## What the second phase adds
 #
 # Finally we rectify each embedding, with the method of {ref}`ch-icr`, and try it on 1,000 held-out
-# images. These classes are much wider than the paper's, so we take twenty rounds and not its five.
+# images. ICR works in rounds. These classes are much wider than the paper's, so we take twenty
+# rounds and not its five.
 
 # %%
 results = {}
@@ -491,7 +498,8 @@ plots.show(
 )
 
 # %% [markdown]
-# {ref}`ch-train` trains a convolutional network with the same losses, at any size.
+# {ref}`ch-train` trains a convolutional network with the same losses, at any size, and
+# {ref}`ch-dimension` asks whether more features bring the means nearer to orthogonal.
 #
 # ## What to remember
 #
@@ -499,8 +507,8 @@ plots.show(
 # - OPL needs both its terms. Compactness alone collapses everything to a point, and dispersion
 #   alone lets classes break up.
 # - The paper's form of OPL lets cosines cancel, and CIDER aims at a simplex.
-# - The authors' OPL is least at orthogonal classes, but for classes of some width its pull fades
-#   at a right angle.
+# - The authors' OPL is least at orthogonal classes, but for symmetric classes of some width its
+#   pull fades at a right angle.
 # - MCR² gives a class a subspace, where OPL and CIDER give it a direction.
 #
 # ## Exercises

@@ -1,12 +1,10 @@
-"""A quick first phase for the bundled images, and the table that compares rectifiers on it."""
+"""Training and held-out rows, and the table that compares rectifiers on them."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.linear_model import Ridge
-from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
 
 from orthoclass import Rocchio, compactness, orthogonality
@@ -54,19 +52,6 @@ def pixels(name: str) -> Split:
     X = normalize(np.asarray(data.X, dtype=np.float64))
     held = np.arange(len(X)) % 5 == 4 if data.is_test is None else data.is_test
     return Split(X[~held], data.y[~held], X[held], data.y[held])
-
-
-def embedded(data: Split) -> Split:
-    """Make the classes compact: regress one-hot labels on the likeness to every eighth image.
-
-    Only the training rows are fitted. The result has unit rows, and one column for each class.
-    """
-    likeness, held = (rbf_kernel(X, data.X[::8], gamma=2.0) for X in (data.X, data.X_held))
-    one_hot = (data.y[:, None] == np.unique(data.y)).astype(np.float64)
-    ridge = Ridge(alpha=0.01).fit(likeness, one_hot)
-    return data._replace(
-        X=normalize(ridge.predict(likeness)), X_held=normalize(ridge.predict(held))
-    )
 
 
 def figure(cosine: float) -> str:
