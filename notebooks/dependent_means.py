@@ -86,9 +86,10 @@ slider(
 # new unit means satisfy
 #
 # $$
-# \operatorname*{mean}_{i<j}\,\lvert\langle v_i, v_j\rangle\rvert \ge \frac{2}{k(k-1)}
-# \quad\text{and}\quad
-# \max_{i<j}\,\lvert\langle v_i, v_j\rangle\rvert \ge \frac{1}{k-1}.
+# \begin{aligned}
+# \operatorname*{mean}_{i<j}\,\lvert\langle v_i, v_j\rangle\rvert &\ge \frac{2}{k(k-1)}, \\
+# \max_{i<j}\,\lvert\langle v_i, v_j\rangle\rvert &\ge \frac{1}{k-1}.
+# \end{aligned}
 # $$
 # :::
 #
@@ -318,7 +319,7 @@ growth = np.linalg.norm(after, axis=1) / np.linalg.norm(means, axis=1)
 assert growth.min() > 1  # part 5
 back = lifted.inverse_transform(lifted.transform(simplex.X_held))
 assert np.abs(back - simplex.X_held).max() < 1e-10  # part 1
-assert ICR().fit(points, labels).lift_ is None  # independent means are left alone
+assert ICR().fit(points, labels).lift_ is None  # means far from dependent are left alone
 
 for name, M in {"before": means, "after": after}.items():  # part 3
     print(f"least singular value {name} the lift: {np.linalg.svd(normalize(M))[1][-1]:.3f}")
