@@ -2,20 +2,25 @@
 
 import ast
 import inspect
+import textwrap
 from collections.abc import Mapping
+from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from IPython.display import display
 
 from orthoclass.datasets import Dataset, read_table
 from orthoclass.datasets._load import is_name, locate, read_labelled
 from orthoclass.datasets._table.request import listed
-from orthoclass.experiments import parameters, plots
+from orthoclass.experiments import parameters
+
+WIDTH = 88  # of text in a terminal
 
 
-def options(read_options: Any, **named: Any) -> dict[str, Any]:
+def options(read_options: Any, parameter: str = "read_options", /, **named: Any) -> dict[str, Any]:
     """Return arguments for `read_table`, from those that are not empty and from ``read_options``.
 
     That is a dict, or text as a message gives it: ``"samples='columns', ignore='age'"``.
@@ -33,9 +38,11 @@ def options(read_options: Any, **named: Any) -> dict[str, Any]:
     known = list(inspect.signature(read_table).parameters)[1:]
     if not isinstance(given, Mapping) or given.keys() - {*known}:
         raise ValueError(
-            f"read_options={read_options!r} is not valid. Write arguments as in Python, with text "
+            f"{parameter}={read_options!r} is not valid. Write arguments as in Python, with text "
             f"in quotes: \"samples='columns', header=2\". They are: {', '.join(known)}."
         )
+    # Papermill takes the name of a column such as 0.5 for a number.
+    named = {key: str(value) if isinstance(value, float) else value for key, value in named.items()}
     return {key: value for key, value in named.items() if value not in ("", None)} | dict(given)
 
 
@@ -58,7 +65,7 @@ def load_all(datasets: Any, given: Mapping[str, Any]) -> tuple[list[Dataset], di
 
 
 def describe(data: Dataset) -> pd.DataFrame:
-    """Return what was read, as a table of text for `plots.show_table`."""
+    """Return what was read, as a table of text."""
     m, d = data.X.shape
     rows = {"samples": str(m), "features": str(d)}
     if data.feature_names is not None:
@@ -78,6 +85,30 @@ def describe(data: Dataset) -> pd.DataFrame:
 
 
 def show(data: Dataset) -> None:
-    """Display what was read. Names from the file stay text."""
-    with pd.option_context("display.max_colwidth", None):
-        plots.show_table(describe(data), f"What was read from {data.name}")
+    """Display what was read, with long lines wrapped. Names from the file stay text."""
+    title, rows = f"What was read from {data.name}", list(describe(data)[""].items())
+    cells = "".join(
+        f"<tr><th>{escape(key, False)}</th><td>{escape(value, False)}</td></tr>"
+        for key, value in rows
+    )
+    html = f'<p class="table-title">{escape(title)}</p><table class="table">{cells}</table>'
+    lines = [_wrapped(f"  {key}: {value}", indent=4) for key, value in rows]
+    _display(html, "\n".join([title, *lines]))
+
+
+def tell(*paragraphs: str) -> None:
+    """Display sentences that may hold a user's names. Nothing in them is taken for markup."""
+    if kept := [text for text in paragraphs if text]:
+        html = "".join(f"<p>{escape(text, quote=False)}</p>" for text in kept)
+        _display(html, "\n\n".join(map(_wrapped, kept)))
+
+
+def _wrapped(text: str, indent: int = 0) -> str:
+    return textwrap.fill(
+        text, WIDTH, subsequent_indent=" " * indent, break_on_hyphens=False, break_long_words=False
+    )
+
+
+def _display(html: str, text: str) -> None:
+    html = f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+    display({"text/html": html, "text/plain": text + "\n"}, raw=True)

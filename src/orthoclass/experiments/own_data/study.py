@@ -1,0 +1,168 @@
+"""Cross-validation of every model on the same folds, with true labels and with shuffled ones."""
+
+import sys
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.pipeline import Pipeline, make_pipeline
+from tqdm import tqdm
+
+from orthoclass._arrays import working_device
+from orthoclass._base import check_count, check_option
+from orthoclass._steps import SCALINGS, ImputeScale
+from orthoclass.datasets import Dataset
+from orthoclass.datasets._table.request import listed
+from orthoclass.experiments.own_data import folds, models, saved
+from orthoclass.experiments.own_data.folds import Array, balanced_accuracy
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The notebook ``your_data`` explains each field."""
+
+    scaling: str = "none"
+    models: Any = "all"
+    folds: int = 5
+    shuffles: int = 3
+    max_samples: int = 2000
+    seed: int = 0
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        check_option("scaling", self.scaling, SCALINGS)
+        models.chosen(self.models)
+        for name, least in {"folds": 2, "shuffles": 0, "max_samples": 10, "seed": 0}.items():
+            check_count(name, getattr(self, name), least=least)
+        working_device(self.device, None)
+
+    def check_values(self, data: Dataset) -> None:
+        """Refuse values that the scaling cannot take, while the rows are still the file's."""
+        if self.scaling in ("log1p", "logcpm"):
+            X, names = data.X, saved.feature_names(data)
+            try:
+                ImputeScale(self.scaling).fit(X if sp.issparse(X) else pd.DataFrame(X, None, names))
+            except ValueError as error:
+                raise ValueError(f"Cannot scale {data.name}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One cross-validation. Each prediction is by a model that was not fitted on that row."""
+
+    y: Array
+    fold: Array
+    predicted: dict[str, Array]
+
+    def score(self, name: str) -> float:
+        """Return a model's balanced accuracy over all rows. Equal scores are equal as floats."""
+        return round(balanced_accuracy(self.y, self.predicted[name]), 12)
+
+
+class Study:
+    """Chooses the rows, and runs `true` and the `controls`. The user must be told its `notes`."""
+
+    def __init__(self, data: Dataset, settings: Settings) -> None:
+        settings.check_values(data)
+        self.settings = settings
+        self.notes: list[str] = []
+        rows = self._rows(data)
+        self.X, self.y = data.X[rows].astype(np.float64), data.y[rows]
+        self.groups, self.grouped = folds.units(data)[rows], data.groups is not None
+        self.names = [*models.chosen(settings.models), *models.BASELINES]
+        rng = np.random.default_rng(settings.seed)
+        labels = [folds.shuffled(self.y, self.groups, rng) for _ in range(settings.shuffles)]
+        splits = [(y, self._folds(y)) for y in (self.y, *labels)]
+        total = sum(fold.max() + 1 for _, fold in splits)
+        # The bar ends up in the report too, so only a long run has one.
+        with tqdm(desc="folds", total=total, file=sys.__stderr__, delay=30, mininterval=30) as bar:
+            self.true, *self.controls = [self._trial(y, fold, bar) for y, fold in splits]
+
+    def best(self, among: Any = models.OURS) -> str | None:
+        """Return the model of the highest balanced accuracy, or None if none of them could run."""
+        return max((n for n in self.names if n in among), key=self.true.score, default=None)
+
+    def fit(self, name: str | None, rows: Any = slice(None)) -> Pipeline:
+        """Fit a model with its scaling, by default on all the study's rows."""
+        if name is None:
+            raise MemoryError("None of our models fits in memory. Lower -p max_samples.")
+        scaler = ImputeScale(self.settings.scaling)
+        X = scaler.fit_transform(self.X[rows])
+        with warnings.catch_warnings(action="ignore"):  # the folds' warnings are in the notes
+            model = models.build(name, X, self.settings.device).fit(X, self.y[rows])
+        return make_pipeline(scaler, *(step for _, step in model.steps))
+
+    def table(self) -> pd.DataFrame:
+        """Return a row for each model and fold. Shuffle 0 has the true labels."""
+        rows = []
+        for shuffle, trial in enumerate([self.true, *self.controls]):
+            for name in self.names:
+                for number in range(trial.fold.max() + 1):
+                    y, guess = (v[trial.fold == number] for v in (trial.y, trial.predicted[name]))
+                    scores = np.mean(y == guess), balanced_accuracy(y, guess)
+                    rows.append((name, shuffle, number, len(y), *scores))
+        columns = ["model", "shuffle", "fold", "m_test", "accuracy", "balanced_accuracy"]
+        return pd.DataFrame(rows, columns=columns)
+
+    def _rows(self, data: Dataset) -> Array:
+        m, most, groups = len(data.y), self.settings.max_samples, folds.units(data)
+        rows = np.arange(m) if m <= most else folds.subsample(data.y, most, self.settings.seed)
+        if len(rows) < m:
+            self.notes.append(
+                f"To keep the run short, the report and the model use {len(rows)} of the {m} "
+                "samples: a random share of each class, and more of the smallest, which keep up "
+                f"to ten. -p max_samples {m} uses them all."
+            )
+        if data.is_test is not None and data.is_test.any():
+            self.notes.append("The data's own test part is dealt into the folds with the rest.")
+        unit = "sample" if data.groups is None else "group"
+        counts = folds.support(data.y[rows], groups[rows])
+        if (counts > 1).sum() < 2:
+            raise ValueError(
+                f"Cross-validation needs two classes that have at least two {unit}s each, and "
+                f"{data.name} has {(counts > 1).sum()}. Its classes are {listed(counts.index)}. "
+                "Check label and groups."
+            )
+        if len(single := counts.index[counts == 1]):
+            self.notes.append(
+                f"Left out of the report and the model: {listed(single)}. A class of one {unit} "
+                "cannot be both learnt and tested."
+            )
+        if len(small := counts.index[(counts > 1) & (counts < self.settings.folds)]):
+            self.notes.append(
+                f"Classes with fewer than {self.settings.folds} {unit}s: {listed(small)}. Their "
+                "accuracy is very uncertain, and they are not in every fold."
+            )
+        return rows[~np.isin(data.y[rows], single)]
+
+    def _folds(self, y: Array) -> Array:
+        fold = folds.assign(y, self.groups, self.settings.folds, self.settings.seed)
+        if any(len(np.unique(y[fold != number])) < 2 for number in np.unique(fold)):
+            raise ValueError(
+                "The groups leave a fold with only one class to train on. Try another -p seed, "
+                "or more -p folds, and check that groups names the right column."
+            )
+        return fold
+
+    def _trial(self, y: Array, fold: Array, bar: Any) -> Trial:
+        predicted = {name: np.empty_like(y) for name in self.names}
+        for number in range(fold.max() + 1):
+            test, scaler = fold == number, ImputeScale(self.settings.scaling)
+            X, X_test = scaler.fit_transform(self.X[~test]), scaler.transform(self.X[test])
+            for name in list(self.names):
+                try:
+                    with warnings.catch_warnings(record=True, action="always") as caught:
+                        model = models.build(name, X, self.settings.device).fit(X, y[~test])
+                        predicted[name][test] = model.predict(X_test)
+                except MemoryError as error:
+                    self.names.remove(name)
+                    self.notes.append(f"{name} could not run: {error} Lower -p max_samples.")
+                    continue
+                for warning in caught if y is self.y else ():
+                    note = f"{name} warned: {str(warning.message).splitlines()[0]}"
+                    self.notes += [note] * (note not in self.notes)
+            bar.update()
+        return Trial(y, fold, predicted)

@@ -1,0 +1,157 @@
+"""Folds, shuffles, hints, and what the report concludes."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.metrics import balanced_accuracy_score
+
+from orthoclass import ReduNet, load
+from orthoclass._steps import ImputeScale
+from orthoclass.datasets import Dataset
+from orthoclass.experiments.own_data import folds, hints, models, pictures, report, saved
+from orthoclass.experiments.own_data.study import Settings, Study
+
+
+def noise(y, d=8, **fields):
+    return Dataset("mine", np.random.default_rng(0).random((len(y), d)), np.array(y), **fields)
+
+
+def study(data, **settings):
+    return Study(data, Settings(**{"models": "rocchio", "shuffles": 0, "folds": 3} | settings))
+
+
+def test_the_scaling_never_sees_the_rows_that_it_is_tested_on(monkeypatch):
+    data, seen, fit = noise([0, 1] * 9), [], ImputeScale.fit
+    monkeypatch.setattr(ImputeScale, "fit", lambda self, X: seen.append(X) or fit(self, X))
+    fold = study(data, scaling="standard").true.fold
+    assert len(seen) == 3
+    for number, X in enumerate(seen):
+        np.testing.assert_array_equal(X, data.X[fold != number])
+
+
+def test_replicates_leak_unless_they_are_grouped():
+    subjects = np.repeat(np.arange(40), 4)
+    X = np.random.default_rng(0).normal(size=(40, 30))[subjects]
+    assert study(Dataset("a", X, subjects % 2)).true.score("knn") > 0.9
+    grouped = study(Dataset("a", X, subjects % 2, groups=subjects), shuffles=1)
+    assert grouped.true.score("knn") < 0.7
+    for trial in (grouped.true, *grouped.controls):
+        assert len({*zip(subjects, trial.fold, trial.y, strict=True)}) == 40
+    assert (grouped.controls[0].y != grouped.y).any()
+
+
+def test_a_group_of_several_classes_is_shuffled_within_itself():
+    y, pairs = np.tile([0, 1], 20), np.repeat(np.arange(20), 2)
+    result = folds.shuffled(y, pairs, np.random.default_rng(0))
+    assert (result.reshape(-1, 2).sum(axis=1) == 1).all()
+    assert 0.2 < np.mean(result == y) < 0.8
+
+
+def test_small_classes():
+    found = study(noise(["big"] * 20 + ["two"] * 2 + ["one"]), folds=5, models="all")
+    assert sorted({*found.y}) == ["big", "two"]
+    assert "Left out of the report and the model: 'one'" in found.notes[0]
+    assert "fewer than 5 samples: 'two'" in found.notes[1]
+    assert report.scores(found).at["baseline: majority", "balanced"].startswith("0.500")
+    assert "accuracy of 0.909, and a balanced accuracy of 0.500" in report.design(found)
+    for name, guess in found.true.predicted.items():
+        assert found.true.score(name) == pytest.approx(balanced_accuracy_score(found.y, guess))
+
+
+@pytest.mark.parametrize("d", [1, 2, 30])
+def test_the_least_data(d):
+    found = study(noise([0, 0, 1, 1], d), folds=5, models="all", shuffles=1)
+    assert "4 samples in 2 folds" in report.design(found)
+    assert [points.shape for points in pictures.views(found)[1].values()] == [(2, 2)] * 2
+
+
+def test_too_few_groups():
+    with pytest.raises(ValueError, match="at least two groups each, and mine has 0"):
+        study(noise([0] * 5 + [1] * 5, groups=np.repeat(["a", "b"], 5)))
+
+
+def test_many_rows_are_sampled_openly_and_rare_classes_kept():
+    found = study(noise([0] * 996 + [1] * 4), max_samples=50)
+    assert np.bincount(found.y).tolist() == [49, 4]
+    assert "use 53 of the 1000 samples" in found.notes[0]
+
+
+def test_a_network_that_does_not_fit_in_memory_is_passed_over(monkeypatch):
+    def refuse(*_):
+        raise MemoryError("Too large.")
+
+    monkeypatch.setattr(ReduNet, "fit", refuse)
+    found = study(noise([0, 1] * 9), models="redunet", shuffles=1)
+    assert found.names == list(models.BASELINES)
+    assert found.notes == ["redunet could not run: Too large. Lower -p max_samples."]
+    assert report.verdict(found)[0] == "None of our models could run."
+    assert list(pictures.views(found)[1]) == ["input"]
+
+
+def test_noise_is_not_passed_off_as_a_result():
+    found = study(noise([0, 1] * 30, d=300), models="multi-redunet", shuffles=6)
+    assert "does not show that the features predict" in report.verdict(found)[1]
+    held, places = pictures.views(found)
+    fitted = found.fit("multi-redunet", ~held)
+    assert fitted.score(found.X[~held], found.y[~held]) > 0.9  # it has learnt the noise
+    first, second = (places["multi-redunet"][found.y[held] == j] for j in (0, 1))
+    assert (len(first), len(second)) == (15, 15)
+    assert (abs(first.mean(0) - second.mean(0)) < first.std(0) + second.std(0)).all()
+
+
+def test_the_baseline_is_said_to_win_when_only_size_matters():
+    data = noise([0, 1] * 15)
+    data.X[:] = (data.X + 1) * (1 + 2 * data.y[:, None])
+    found = study(data, shuffles=19, folds=2)
+    comparison, control = report.verdict(found)
+    assert "(1.000). The baseline wins, by more than the spread" in comparison
+    assert "0 of 19, so p = 0.05." in control
+    counts = report.confusion(found, "majority")
+    assert counts.sum(axis=1).tolist() == [15, 15]
+
+
+def test_many_classes_get_a_list_of_mistakes():
+    table, title = report.mistakes(study(noise(list(range(20)) * 3)))
+    assert (title, len(table)) == ("The commonest mistakes of rocchio", 15)
+    assert all(true != guess for true, guess in table.index)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_every_model_of_ours_is_saved_with_its_columns(form, tmp_path):
+    X, names = noise([0] * 18, d=24).X, np.array([f"g{j}" for j in range(24)])
+    X[X < 0.4], X[0, 0] = 0, np.nan
+    data = Dataset("mine", form(X), np.array(["a", "b"] * 9), names)
+    found = study(data, models="all", scaling="log1p", folds=2)
+    assert found.notes == []
+    assert len(pictures.views(found)[1]) == 2
+    for name in models.OURS:
+        saved.write(model := found.fit(name), data, tmp_path / "m.npz")
+        again = load(tmp_path / "m.npz")
+        assert saved.feature_names(again) == names.tolist()
+        np.testing.assert_allclose(
+            saved.apply(again.decision_function, data.X), model.decision_function(data.X), atol=1e-6
+        )
+
+
+def test_hints_about_scaling():
+    rng, y = np.random.default_rng(0), np.arange(30) % 2
+    counts = Dataset("a", rng.poisson(rng.lognormal(2, 2, 50), (30, 50)).astype(float), y)
+    assert "look like counts" in hints.about_scaling(counts, "none")
+    assert hints.about_scaling(counts, "logcpm") == ""
+    assert hints.about_scaling(Dataset("a", rng.integers(1, 6, (30, 50)), y), "none") == ""
+    units = Dataset("a", rng.random((30, 3)) * [1, 1, 500], y)
+    assert "scaling standard" in hints.about_scaling(units, "none")
+    assert hints.about_scaling(units, "standard") == ""
+
+
+def test_hints_about_leaks():
+    y = np.repeat([0, 1], 12)
+    assert hints.about_leaks(noise(y, sample_names=[f"c{j}_{i}" for i, j in enumerate(y)])) == []
+    data = noise(y, sample_names=[f"m{i // 3}_{i % 3}" for i in range(24)])
+    data.X[:, 5] = y
+    data.X[1] = data.X[0]
+    copies, names, code = hints.about_leaks(data)
+    assert "exactly: 1." in copies
+    assert "'m0_0', 'm0_1'" in names
+    assert "between them: '5'" in code
+    assert [*hints.row_keys(data.X)] == [*hints.row_keys(sp.csr_array(data.X))]
