@@ -13,7 +13,8 @@
 # ## Parameters
 #
 # ```bash
-# papermill notebooks/your_data.ipynb report.ipynb -p data tumours.csv -p label diagnosis
+# papermill notebooks/your_data.ipynb report.ipynb \
+#   -p data tumours.csv -p label diagnosis
 # ```
 #
 # Add `--log-output` to read the report in the terminal.

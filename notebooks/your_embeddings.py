@@ -70,8 +70,8 @@ if load_model:
     reading.tell(f"The map is {load_model}. Nothing is fitted, so only the last section runs.")
 else:
     samples = files.read(data, options)
-    reading.show(files.with_class_names(samples))
-    reading.tell(*hints.about_leaks(samples))
+    reading.show(samples)
+    reading.tell(geometry.about_names(samples), *hints.about_leaks(samples))
 if new_data:  # read now, so that a fault in it costs no work
     new = second.read(new_data, samples or model, options, new_options)
     check_values(new)
@@ -134,9 +134,7 @@ if new_data:
         files.write_array(new_rectified, Z, columns(model), new)
     reading.tell(*geometry.about_new(model, Z, new, samples))
 written = ", ".join(filter(None, [save_model, rectified, new_rectified]))
-reading.tell(
-    f"Wrote {written}." if written else "-p rectified, save_model and new_rectified write files."
-)
+reading.tell(f"Wrote {written}." if written else "No file was asked for, so none was written.")
 
 # %% [markdown]
 # ## The files

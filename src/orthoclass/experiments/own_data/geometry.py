@@ -9,6 +9,7 @@ from sklearn.preprocessing import normalize
 
 from orthoclass import compactness, orthogonality
 from orthoclass.datasets import Dataset
+from orthoclass.datasets._table.request import listed
 from orthoclass.experiments.own_data import models, saved, second
 from orthoclass.experiments.own_data.folds import Array, balanced_accuracy
 from orthoclass.experiments.own_data.rectifying import Run
@@ -16,6 +17,12 @@ from orthoclass.experiments.rectification_data import figure
 
 CLASSIFIERS = ("rocchio", "ridge", "knn", "majority")
 COMPACT = 0.8  # a rule of thumb, for a hint only
+
+
+def about_names(data: Dataset) -> str:
+    """Give the names of numbered classes. The columns follow the numbers."""
+    names = data.class_names
+    return "" if names is None else f"From 0, the classes are called {listed(names, 20)}."
 
 
 def table(run: Run) -> pd.DataFrame:
