@@ -8,6 +8,8 @@ SOLUTIONS ?=
 
 BIN := .venv/bin
 READY := .venv/.ready
+# Files run side by side, on one thread each. A notebook's cells stay together and in order.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 .PHONY: table3 test lint unit nbval book labs slides notebooks bench
 .NOTPARALLEL:
@@ -24,10 +26,10 @@ lint: $(READY)
 
 # The unit tests include the check that each notebook matches its script.
 unit: $(READY)
-	$(BIN)/pytest tests --doctest-modules src
+	$(PYTEST) tests --doctest-modules src
 
 nbval: $(READY)
-	$(BIN)/pytest --nbval notebooks
+	$(PYTEST) --nbval notebooks
 
 book: $(READY)
 	$(BIN)/python tools/build_book.py $(if $(SOLUTIONS),--solutions $(SOLUTIONS))

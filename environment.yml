@@ -26,6 +26,7 @@ dependencies:
   - psutil>=5.9
   - pyarrow>=15
   - pytest>=8
+  - pytest-xdist>=3.5
   - ruff
   - scikit-learn>=1.6
   - scipy>=1.12
