@@ -10,7 +10,7 @@ from orthoclass.experiments import plane_plots, plots
 from orthoclass.experiments.rectification.embeddings import load_embedding
 
 TARGET = Path(__file__).resolve().parents[1] / "book" / "idea.png"
-CLASSES = [0, 2, 6]
+CLASSES = [2, 3, 4]
 
 
 def main():
