@@ -228,3 +228,20 @@ def test_cut_short(tmp_path, save):
         file.truncate(file.tell() - 30)
     with pytest.raises(ValueError, match="cut short"):
         read_table(tmp_path / "a")
+
+
+def test_records_with_dates_and_vectors(tmp_path):
+    records = np.zeros(6, [("seen", "M8[ns]"), ("z", float, 2), ("kind", "U1")])
+    records["seen"], records["z"], records["kind"] = "2024-03-01", X, Y
+    np.save(tmp_path / "a.npy", records)
+    data = read_table(tmp_path / "a.npy", label="kind")
+    assert_array_equal(data.X, X)
+    assert data.left_out == {"seen": "text or dates"}
+
+
+def test_groups_named_in_the_second_file_replace_those_of_the_first(tmp_path):
+    np.savez(tmp_path / "a.npz", X=X, groups=np.arange(6))
+    pd.DataFrame({"kind": Y, "cage": [*"ppqqrr"]}).to_csv(tmp_path / "b.csv", index=False)
+    options = {"labels_from": tmp_path / "b.csv", "label": "kind"}
+    assert read_table(tmp_path / "a.npz", **options, groups="cage").groups.tolist() == [*"ppqqrr"]
+    assert len({*read_table(tmp_path / "a.npz", **options).groups}) == 6

@@ -453,3 +453,28 @@ def test_a_table_of_genes_is_not_taken_for_samples(read):
     with pytest.raises(ValueError, match=r"'Gene' suggests.*samples='columns'"):
         read(text)
     assert_array_equal(read(text, samples="columns").X, X)
+
+
+@pytest.mark.parametrize(
+    ("cell", "missing"), [("-9,99", "-9,99"), ("-9,99", -9.99), ("9.999", 9999), ("9.999", "9.999")]
+)
+def test_a_code_for_missing_beside_decimal_commas(read, cell, missing):
+    data = read(f"u;v;kind\n0,5;{cell};a\n1,5;2.500;b\n2,5;7,5;a\n", missing=missing)
+    assert_array_equal(data.X, [[0.5, np.nan], [1.5, 2500], [2.5, 7.5]])
+
+
+def test_a_label_of_a_thousand_is_not_one(read):
+    data = read('u,dose\n0.5,10\n1.5,"1,000"\n2.5,10\n', label="dose")
+    assert data.y.tolist() == ["10", "1,000", "10"]
+
+
+def test_files_that_are_sorted_differently_are_not_matched_by_order(read):
+    tubes, y = [*"ppqqrrssttuu"], [*"aabbaabbaabb"]
+    samples = csv(SAMPLES.assign(tube=tubes), index=False)
+    labels = pd.DataFrame({"tube": tubes, "kind": y})
+    backwards = csv(labels[::-1], index=False)
+    with pytest.raises(ValueError, match="different orders. Give groups='tube'"):
+        read(samples, backwards, label="kind")
+    assert read(samples, backwards, label="kind", groups="tube").y.tolist() == y
+    assert read(samples, backwards, label="kind", id_column=False).y.tolist() == y[::-1]
+    assert read(samples, csv(labels, index=False), label="kind").y.tolist() == y

@@ -25,3 +25,11 @@ def test_options_apply_to_files_only(tmp_path):
     assert [(d.name, d.X.shape) for d in data] == [("iris", (150, 4)), ("a.csv", (2, 1))]
     with pytest.raises(ValueError, match="label applies to files"):
         reading.load_all("iris", {"label": "b"})
+
+
+@pytest.mark.parametrize(
+    "given", ["ignore='age', ignore='batch'", "{'ignore': 'age', 'ignore': 'batch'}", "label='b'"]
+)
+def test_an_argument_that_is_given_twice(given):
+    with pytest.raises(ValueError, match="is given twice"):
+        reading.options(given, label="a")

@@ -18,11 +18,11 @@ from orthoclass.datasets._dataset import Dataset
 Arrays: TypeAlias = dict[str, Any]
 
 _SPARSE = ("data", "indices", "indptr", "shape")
-_PARTS = ("X_train", "y_train", "X_test", "y_test")
+PARTS = ("X_train", "y_train", "X_test", "y_test")
 _OPTIONAL = ("feature_names", "sample_names", "groups", "is_test", "class_names")
 _OTHER = ("X", "y", "format", "test_idx", "file_names", "mouse_id")
 # Keras and many tutorials write x_train, MATLAB users write Y.
-_SPELLING = {key.lower(): key for key in _SPARSE + _PARTS + _OPTIONAL + _OTHER}
+_SPELLING = {key.lower(): key for key in _SPARSE + PARTS + _OPTIONAL + _OTHER}
 
 
 def read_npz(path: Path, name: str) -> Dataset:
@@ -40,7 +40,7 @@ def has_layout(path: Path) -> bool:
             keys = {_SPELLING.get(n.lower().removesuffix(".npy")) for n in archive.namelist()}
     except (zipfile.BadZipFile, OSError, RuntimeError, ValueError):
         return False
-    return any(keys >= {*layout} for layout in (("X", "y"), (*_SPARSE, "y"), _PARTS))
+    return any(keys >= {*layout} for layout in (("X", "y"), (*_SPARSE, "y"), PARTS))
 
 
 def read_samples(path: Path) -> NDArray[Any] | None:
@@ -65,12 +65,12 @@ def from_arrays(arrays: Arrays, name: str) -> Dataset:
         X, y = arrays["X"], _labels(arrays["y"], "y")
     elif arrays.keys() >= {*_SPARSE, "y"}:
         X, y = _sparse(arrays), _labels(arrays["y"], "y")
-    elif arrays.keys() >= {*_PARTS}:
+    elif arrays.keys() >= {*PARTS}:
         X, y, arrays["is_test"] = join_parts(arrays)
     else:
         raise ValueError(
             f"it holds {', '.join(arrays) or 'no arrays'}, but a dataset needs X and y; or "
-            f"{', '.join(_PARTS)}; or {', '.join(_SPARSE)} (CSR) and y. "
+            f"{', '.join(PARTS)}; or {', '.join(_SPARSE)} (CSR) and y. "
             "Save it with numpy.savez(path, X=X, y=y)."
         )
     X, image_shape = samples_of(X)

@@ -14,7 +14,7 @@ import scipy.io
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from orthoclass.datasets._npz import Arrays
+from orthoclass.datasets._npz import PARTS, Arrays
 from orthoclass.datasets._pictures import read_picture
 
 DIGITS = list("0123456789")
@@ -35,8 +35,7 @@ def reuters(path: Path) -> Arrays:
 
 def mnist(*paths: Path, class_names: list[str]) -> Arrays:
     """Read four gzipped IDX files: training images and labels, then test images and labels."""
-    keys = ("X_train", "y_train", "X_test", "y_test")
-    arrays = {key: _idx(path) for key, path in zip(keys, paths, strict=True)}
+    arrays = {key: _idx(path) for key, path in zip(PARTS, paths, strict=True)}
     return arrays | {"class_names": np.array(class_names)}
 
 

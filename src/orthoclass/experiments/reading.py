@@ -25,15 +25,16 @@ def options(read_options: Any, parameter: str = "read_options", /, **named: Any)
 
     That is a dict, or text as a message gives it: ``"samples='columns', ignore='age'"``.
     """
-    given = read_options or {}
+    given, keys = read_options or {}, []
     try:
         if isinstance(given, str) and given.lstrip().startswith("{"):
-            given = ast.literal_eval(given.strip())
+            literal: Any = ast.parse(given.strip(), mode="eval").body
+            given, keys = ast.literal_eval(literal), [*map(ast.literal_eval, literal.keys)]
         elif isinstance(given, str):
             call: Any = ast.parse(f"dict({given})", mode="eval").body
             pairs = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
-            given = None if call.args else pairs
-    except (SyntaxError, ValueError, AttributeError):
+            given, keys = None if call.args else pairs, [keyword.arg for keyword in call.keywords]
+    except (SyntaxError, TypeError, ValueError, AttributeError):
         given = None
     known = list(inspect.signature(read_table).parameters)[1:]
     if not isinstance(given, Mapping) or given.keys() - {*known}:
@@ -43,7 +44,14 @@ def options(read_options: Any, parameter: str = "read_options", /, **named: Any)
         )
     # Papermill takes the name of a column such as 0.5 for a number.
     named = {key: str(value) if isinstance(value, float) else value for key, value in named.items()}
-    return {key: value for key, value in named.items() if value not in ("", None)} | dict(given)
+    named = {key: value for key, value in named.items() if value not in ("", None)}
+    for key, value in given.items():
+        if keys.count(key) > 1 or named.get(key, value) != value:
+            raise ValueError(
+                f"{key} is given twice, with {parameter}={read_options!r}. Give it once; several "
+                "values go in a list, as in ignore=['age', 'batch']."
+            )
+    return named | dict(given)
 
 
 def load_all(datasets: Any, given: Mapping[str, Any]) -> tuple[list[Dataset], dict[str, str]]:

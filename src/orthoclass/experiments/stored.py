@@ -65,6 +65,11 @@ def check_destination(path: Any, name: str = "csv") -> None:
         )
 
 
+def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
+    """Put a quote before each text that a spreadsheet would run."""
+    return table.replace(_FORMULA, "'", regex=True)
+
+
 def write_run(
     path: str | os.PathLike[str], table: pd.DataFrame, made_by: str, data: Iterable[Dataset]
 ) -> None:
@@ -79,7 +84,7 @@ def write_run(
         "data": {dataset.name: fingerprint(dataset) for dataset in data},
     }
     target = Path(path).expanduser()
-    text = table.replace(_FORMULA, "'", regex=True).to_csv(index=False, lineterminator="\n")
+    text = without_formulas(table).to_csv(index=False, lineterminator="\n")
     with replacing(_beside(target)) as notes:  # both are written before either is replaced
         notes.write_bytes(json.dumps(provenance, indent=1).encode() + b"\n")
         with replacing(target) as rows:

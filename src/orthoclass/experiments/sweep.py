@@ -96,9 +96,13 @@ def sweep(
     return pd.DataFrame([row | {"eta": eta} for key, eta in wanted for row in results[key]])
 
 
-def progress(items: Any, total: int, unit: str) -> Any:
-    """Show a bar on the process's own error stream, which papermill does not hide."""
-    return tqdm(items, total=total, desc=unit, file=sys.__stderr__, mininterval=2)
+def progress(items: Any, total: int, unit: str, delay: float = 0) -> Any:
+    """Show a bar on the process's own error stream, which papermill does not hide.
+
+    It appears after ``delay`` seconds, and is redrawn no more often than that.
+    """
+    interval = max(2, delay)
+    return tqdm(items, unit, total, file=sys.__stderr__, delay=delay, mininterval=interval)
 
 
 _latest: dict[tuple[Any, ...], Prepared] = {}  # the split that this process worked on last

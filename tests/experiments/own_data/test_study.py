@@ -8,7 +8,7 @@ from sklearn.metrics import balanced_accuracy_score
 from orthoclass import ReduNet, load
 from orthoclass._steps import ImputeScale
 from orthoclass.datasets import Dataset
-from orthoclass.experiments.own_data import folds, hints, models, pictures, report, saved
+from orthoclass.experiments.own_data import folds, hints, models, pictures, report, saved, second
 from orthoclass.experiments.own_data.study import Settings, Study
 
 
@@ -155,3 +155,11 @@ def test_hints_about_leaks():
     assert "'m0_0', 'm0_1'" in names
     assert "between them: '5'" in code
     assert [*hints.row_keys(data.X)] == [*hints.row_keys(sp.csr_array(data.X))]
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+@pytest.mark.parametrize(("cell", "counts"), [(np.nan, [1, 0]), (0.0, [0, 0])])
+def test_missing_cells_of_new_samples_are_counted(form, cell, counts):
+    model = study(noise([0, 1] * 9, d=3)).fit("rocchio")
+    new = Dataset("new", form(np.array([[0, cell, 0], [0, 0, 0]])), None)
+    assert second.predictions(model, new)["missing_cells"].tolist() == counts

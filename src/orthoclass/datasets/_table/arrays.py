@@ -13,6 +13,8 @@ from orthoclass.datasets._npz import Arrays
 from orthoclass.datasets._table.request import Request
 from orthoclass.datasets._table.source import undamaged
 
+_SPARSE_INDEX = {"indptr", "row", "coords", "offsets"}  # each of SciPy's formats saves one
+
 
 def read_arrays(content: bytes, form: str, request: Request) -> tuple[Arrays, dict[str, str]]:
     """Return the arrays, and for each one that cannot be read, why and what to do."""
@@ -37,12 +39,7 @@ def _numpy(content: bytes, form: str, request: Request) -> tuple[Arrays, dict[st
                 )
             else:
                 arrays[name] = np.asarray(value)
-    if arrays.keys() >= {"data", "shape"} and arrays.keys() & {
-        "indptr",
-        "row",
-        "coords",
-        "offsets",
-    }:
+    if arrays.keys() >= {"data", "shape"} and arrays.keys() & _SPARSE_INDEX:
         request.check_size(8 * int(arrays["shape"].max()), "its sparse matrix takes")
         with undamaged("sparse matrix"):
             if "format" in arrays:
@@ -51,9 +48,7 @@ def _numpy(content: bytes, form: str, request: Request) -> tuple[Arrays, dict[st
                 parts = arrays["data"], arrays["indices"], arrays["indptr"]
                 X = sp.csr_array(parts, shape=tuple(arrays["shape"]))
             arrays["X"] = _csr(X)
-        for part in ("data", "indices", "indptr", "shape", "format", "_is_array"):
-            arrays.pop(part, None)
-        for part in ("row", "col", "coords", "offsets"):
+        for part in (*_SPARSE_INDEX, "data", "shape", "indices", "col", "format", "_is_array"):
             arrays.pop(part, None)
     return arrays, refused
 

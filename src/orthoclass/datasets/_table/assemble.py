@@ -40,7 +40,7 @@ def assemble(path: Path, request: Request) -> Dataset:
         parts = _parts(path, labels, request)
     with _reading(second or path):
         if labels is not None:
-            rows, j = match(labels, parts.ids, parts.id_name, parts.X.shape[0], request)
+            rows, j = match(labels, parts, request)
             request.notes.append(f"The labels are {labels.names[j]!r} of the second file.")
             parts.labels = labels.cells.words(labels.at[rows, j])
             if request.groups is not None and parts.groups is None:
@@ -76,7 +76,7 @@ def _parts(path: Path, labels: Table | None, request: Request) -> Parts:
 
 
 def _records(array: Any, request: Request) -> Table:
-    return from_columns([(name, array[name].ravel()) for name in array.dtype.names], request)
+    return from_columns([(name, array.ravel()[name]) for name in array.dtype.names], request)
 
 
 def _labels_table(path: Path, first: Request, taken: Any) -> Table:

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from orthoclass.datasets._table.cells import NO_VALUE, NUMBER
 from orthoclass.datasets._table.request import Request, listed, spelt
 
+_AS_WRITTEN = re.compile(r"[+-]?0\d|\d+[eE]\d|[+-]?[1-9]\d{0,2},000$")  # 007, 1E5 and 1,000
+
 
 def classes(
     words: list[str], where: Callable[[int], str], request: Request, open_ended: bool = False
@@ -57,7 +59,7 @@ def classes(
                 f"the labels ({listed(counts, 3)}) are measurements, and no classes. Name another "
                 "column in label=."
             )
-        as_written = any(re.match(r"[+-]?0\d|\d+[eE]\d", word) for word in counts)
+        as_written = any(map(_AS_WRITTEN.match, counts))
         exact = len({*numbers}) == len(numbers) and max(map(abs, numbers)) < 2**53
         if whole and exact and not as_written:
             code = dict(zip(counts, numbers, strict=True))

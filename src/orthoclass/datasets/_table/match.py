@@ -8,14 +8,13 @@ import numpy as np
 from orthoclass.datasets._table.cells import MISSING, WHOLE, Table
 from orthoclass.datasets._table.columns import one_column
 from orthoclass.datasets._table.names import is_id, is_label
+from orthoclass.datasets._table.parts import Parts
 from orthoclass.datasets._table.request import Request, listed
 
 
-def match(
-    labels: Table, ids: list[str] | None, id_name: str | None, m: int, request: Request
-) -> tuple[list[int], int]:
+def match(labels: Table, parts: Parts, request: Request) -> tuple[list[int], int]:
     """Return each sample's row in the file of labels, and the column of the labels."""
-    names = labels.names
+    names, ids, id_name, m = labels.names, parts.ids, parts.id_name, parts.X.shape[0]
     label = None if request.label is None else one_column(labels, "label", request.label)
     others = [j for j in range(len(names)) if j != label]
     keys = [j for j in others if len(names) > 1 and _is_key(labels, j, id_name)]
@@ -34,6 +33,8 @@ def match(
         keys = [j for j in sets if {*ids} & sets[j] and 2 * len(sets[j]) > len({*ids})]
         keys = keys or [j for j in sets if j == 0 and 2 * len(sets[j]) > len(labels.at)]
     if ids is None or not keys:
+        if request.id_column is not False:
+            _check_same_order(labels, parts.shared)
         return _by_order(labels, keys, m, request), label
 
     found = {j: _rows(ids, labels.column(j)) for j in keys}
@@ -82,6 +83,20 @@ def _rows(ids: list[str], theirs: list[str]) -> list[int]:
             ids, theirs = plain
     row = {name: i for i, name in enumerate(theirs) if name}
     return [row.get(name, -1) for name in ids]
+
+
+def _check_same_order(labels: Table, shared: dict[str, list[str]]) -> None:
+    """A column that both files have can show that they are sorted differently."""
+    for j, name in enumerate(labels.names):
+        if name not in shared:
+            continue
+        ours, theirs = shared[name], labels.column(j)
+        if ours != theirs and sorted(ours) == sorted(theirs):
+            raise ValueError(
+                f"both files have the column {name!r}, but in different orders. Give "
+                f"groups={name!r} if it holds ids to match the labels by; or sort the files alike; "
+                "or give id_column=False to match by order all the same."
+            )
 
 
 def _by_order(labels: Table, keys: list[int], m: int, request: Request) -> list[int]:

@@ -25,16 +25,13 @@ class Parts:
     extra: Arrays = field(default_factory=dict)  # further fields of a Dataset
     places: list[str] | None = None  # each sample's line in the file
     open_ended: bool = False  # whether the file ends inside its last label
+    shared: dict[str, list[str]] = field(default_factory=dict)  # columns that both files have
 
     def where(self, i: int) -> str:
-        name = (
-            f" {self.ids[i]!r}"
-            if self.ids and self.ids[i]
-            else ""
-            if self.places
-            else f" {i} (from 0)"
-        )
-        return f"the sample{name}" + (f" in {self.places[i]}" if self.places else "")
+        place = f" in {self.places[i]}" if self.places else ""
+        if self.ids and self.ids[i]:
+            return f"the sample {self.ids[i]!r}{place}"
+        return f"the sample{place}" if place else f"the sample {i} (from 0)"
 
 
 def table_parts(table: Table, labels: Table | None, request: Request) -> Parts:
@@ -45,9 +42,9 @@ def table_parts(table: Table, labels: Table | None, request: Request) -> Parts:
     columns, cells = Columns(table, request), table.cells
     in_second = labels is not None and not table.find(request.groups)
     groups = None if in_second else columns.take("groups", request.groups)
-    label = None
+    label, shared = None, table.shared_names(labels)
     if labels is not None:  # a copy of the labels must not be a feature
-        for name in sorted(table.shared_names(labels)):
+        for name in sorted(shared):
             j = table.find(name)[0]
             unnamed = request.label is None and j != groups and columns.count(j) < len(table.at)
             if name == request.label or is_label(name) or (unnamed and not is_id(name)):
@@ -74,4 +71,5 @@ def table_parts(table: Table, labels: Table | None, request: Request) -> Parts:
         {} if table.head is None else {"feature_names": np.array(names)},
         None if turn else [f"{cells.unit} {line}" for line in lines],
         cells.open_ended and label is not None and table.at[-1, label] == len(cells.kind) - 2,
+        {name: table.column(j) for j, name in enumerate(table.names) if name in shared},
     )

@@ -45,12 +45,10 @@ def _split_plain(lines: list[str], sep: str) -> Split | None:
         else:
             rows = pc.split_pattern(pc.ascii_rtrim(pa.array(part, pa.large_string()), "\n"), sep)
         cells = trimmed(rows.flatten())
-        if any('"' in line for line in part):
+        if quotes := sum(line.count('"') for line in part):
             quoted = cells.filter(pc.starts_with(cells, '"'))
             simple = pc.match_substring_regex(quoted, '^"[^"]*"$')
-            if not pc.all(simple, min_count=0).as_py() or 2 * len(quoted) != "".join(part).count(
-                '"'
-            ):
+            if not pc.all(simple, min_count=0).as_py() or 2 * len(quoted) != quotes:
                 return None
             cells = pc.ascii_trim(cells, '"')
         blocks.append(cells)

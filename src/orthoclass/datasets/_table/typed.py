@@ -65,7 +65,8 @@ def from_columns(columns: Sequence[tuple[Any, Any]], request: Request) -> Table:
 
 def _flat(name: str, values: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(values, np.ndarray):
-        values = pa.array(values.tolist())
+        dates = values.dtype.kind == "M"  # as a list, those in nanoseconds would be integers
+        values = pa.array((values.astype(str) if dates else values).tolist())
     if isinstance(values, pa.ChunkedArray):
         values = values.combine_chunks()
     if pa.types.is_dictionary(values.type):

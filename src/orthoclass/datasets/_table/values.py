@@ -5,6 +5,8 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from orthoclass.datasets._table.cells import (
@@ -42,6 +44,9 @@ def numbers(table: Table, columns: list[int], request: Request) -> NDArray[np.fl
     cells, at, kind = table.cells, table.at[:, chosen], table.kind[:, chosen]
     X = np.ascontiguousarray(cells.value[at])
     mask_missing(X, request)
+    if with_comma := [word for word in request.missing if "," in word]:
+        found = pc.is_in(cells.text.take(at.ravel()), pa.array(with_comma, pa.large_string()))
+        X[np.asarray(found).reshape(X.shape)] = np.nan
     stray = (kind == TEXT) | np.isinf(X)
     if has_booleans := (kind == BOOLEAN).any():
         stray |= (kind == BOOLEAN) & (kind >= WHOLE).any(0)
@@ -60,9 +65,10 @@ def numbers(table: Table, columns: list[int], request: Request) -> NDArray[np.fl
             f"{cells.quote(at[kind == wrong][0])} is no number if the decimal mark is {mark!r}. "
             "Correct it, or give the other decimal=."
         )
-    if (grouped := kind == thousands).any():
+    if (grouped := (kind == thousands) & ~np.isnan(X)).any():
         X[grouped] = np.round(1000 * X[grouped])
         request.notes.append(f"{cells.quote(at[grouped][0])} is read as {X[grouped][0]:.0f}.")
+        mask_missing(X, request)  # only now is "9,999" 9999
     if mark == ",":
         request.notes.append("The decimal mark is a comma.")
     if has_booleans:

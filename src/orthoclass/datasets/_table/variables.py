@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from orthoclass.datasets._npz import Arrays, join_parts, samples_of
+from orthoclass.datasets._npz import PARTS, Arrays, join_parts, samples_of
 from orthoclass.datasets._table.cells import Table
 from orthoclass.datasets._table.names import is_id, is_label
 from orthoclass.datasets._table.orient import EITHER
@@ -13,7 +13,6 @@ from orthoclass.datasets._table.parts import Parts
 from orthoclass.datasets._table.request import Request, is_position, listed, spelt
 from orthoclass.datasets._table.values import mask_missing
 
-_PARTS = ("X_train", "y_train", "X_test", "y_test")
 _KNOWN = ("feature_names", "class_names", "is_test", "test_idx", "groups")
 
 
@@ -37,8 +36,8 @@ def array_parts(
 ) -> Parts:
     refuse(refused, {request.sheet, request.label, request.groups, request.id_column, "X"})
     spelling = {name.lower(): name for name in arrays}
-    if request.sheet is None and all(part.lower() in spelling for part in _PARTS):
-        parts = {part: arrays.pop(spelling[part.lower()]) for part in _PARTS}
+    if request.sheet is None and all(part.lower() in spelling for part in PARTS):
+        parts = {part: arrays.pop(spelling[part.lower()]) for part in PARTS}
         arrays["X"], arrays["y"], arrays["is_test"] = join_parts(parts)
     name = _samples_name(arrays, refused, request)
     X, lists = arrays.pop(name), vectors(arrays)
@@ -66,7 +65,9 @@ def array_parts(
     in_second = labels is not None and request.groups not in lists
     groups = None if in_second else take("groups", request.groups)
     extra = {key: take(key, key) for key in _KNOWN if key in lists}
-    groups = extra.pop("groups", None) if groups is None else groups
+    own_groups = extra.pop("groups", None)
+    if request.groups is None or request.groups is False:
+        groups = own_groups
 
     along = next((len(v) for v in (y, ids) if v is not None), len(labels.at) if labels else None)
     turn = X.ndim == 2 and request.samples == "columns"

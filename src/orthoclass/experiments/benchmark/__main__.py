@@ -9,7 +9,6 @@ import pandas as pd
 
 from orthoclass._arrays import working_device
 from orthoclass._base import check_option
-from orthoclass.datasets import DatasetUnavailableError
 from orthoclass.experiments import parameters, stored
 from orthoclass.experiments.benchmark import networks, rectifiers, scale
 
@@ -38,7 +37,7 @@ def main(arguments: list[str]) -> None:
             parameters.load_all(options.datasets) if ON_DATASETS.keys() & parts else ([], {})
         )
         tall = parameters.load_all(options.tall)[0] if "tall" in parts else []
-    except (ValueError, OSError, DatasetUnavailableError) as error:
+    except (ValueError, OSError) as error:
         parser.error(str(error))
     for name, reason in missing.items():
         print(f"{name}: not run. {reason}")

@@ -17,7 +17,7 @@ from orthoclass.datasets._load import is_name, locate, read_labelled
 from orthoclass.datasets._npz import has_layout, write_npz
 from orthoclass.datasets._table.source import local_file
 from orthoclass.experiments import reading
-from orthoclass.experiments.stored import _FORMULA, check_destination
+from orthoclass.experiments.stored import check_destination, without_formulas
 
 ARRAYS = (".npy", ".npz", ".csv")
 OUTPUTS = {
@@ -43,7 +43,10 @@ def check(given: Mapping[str, Any], default: str) -> tuple[dict[str, Any], dict[
         if given.get(name) and not given["new_data"]:
             raise ValueError(f"{name} needs a file of new samples. Give it with -p new_data FILE.")
     unused = [name for name in outputs if name not in FROM_NEW_DATA]
-    unused += ["data"] * (given["data"] != default) + ["labels_from"] * ("labels_from" in first)
+    if given["data"] != default:
+        unused.append("data")
+    if "labels_from" in first:
+        unused.append("labels_from")
     if given["load_model"] and unused:
         raise ValueError(
             f"With load_model nothing is trained, so {unused[0]} has no use. Leave one of them "
@@ -120,8 +123,7 @@ def about_rows(data: Dataset) -> pd.DataFrame:
 def write_csv(path: Any, table: pd.DataFrame) -> None:
     """Write a table in which a spreadsheet finds no formula."""
     with replacing(path) as draft:
-        safe = table.replace(_FORMULA, "'", regex=True)
-        safe.to_csv(draft, index=False, lineterminator="\n", encoding="utf-8")
+        without_formulas(table).to_csv(draft, index=False, lineterminator="\n", encoding="utf-8")
 
 
 def write_array(

@@ -102,11 +102,10 @@ def mistakes(study: Study) -> tuple[pd.DataFrame, str]:
 def about_model(study: Study, path: str) -> str:
     """Say what was saved."""
     name = str(study.best())
-    return (
-        f"Saved {name} to {path}, fitted on all {len(study.y)} samples of the folds."
-        + " The file contains those samples: share it only as you would share the data."
-        * OURS[name].network
-    )
+    said = f"Saved {name} to {path}, fitted on all {len(study.y)} samples of the folds."
+    if OURS[name].network:
+        said += " The file contains those samples: share it only as you would share the data."
+    return said
 
 
 def _spread(study: Study) -> pd.DataFrame:

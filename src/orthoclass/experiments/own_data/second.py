@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from orthoclass.datasets import Dataset, read_table
@@ -92,7 +91,7 @@ def _labelled_if_possible(attempt: Any, label: Any, notes: tuple[str, ...]) -> D
 def predictions(model: Any, new: Dataset) -> pd.DataFrame:
     """Return a row for each sample, in the file's order."""
     X = new.X
-    gaps = sp.csr_array((np.isnan(X.data), X.indices, X.indptr)) if sp.issparse(X) else np.isnan(X)
+    gaps = X != X  # NaN, in a dense array or a sparse one
     return files.about_rows(new).assign(
         predicted=saved.apply(model.predict, X), missing_cells=gaps.sum(axis=1)
     )

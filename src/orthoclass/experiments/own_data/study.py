@@ -1,6 +1,5 @@
 """Cross-validation of every model on the same folds, with true labels and with shuffled ones."""
 
-import sys
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,6 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from sklearn.pipeline import Pipeline, make_pipeline
-from tqdm import tqdm
 
 from orthoclass._arrays import working_device
 from orthoclass._base import check_count, check_option
@@ -18,6 +16,7 @@ from orthoclass.datasets import Dataset
 from orthoclass.datasets._table.request import listed
 from orthoclass.experiments.own_data import folds, models, saved
 from orthoclass.experiments.own_data.folds import Array, balanced_accuracy
+from orthoclass.experiments.sweep import progress
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Study:
         splits = [(y, self._folds(y)) for y in (self.y, *labels)]
         total = sum(fold.max() + 1 for _, fold in splits)
         # The bar ends up in the report too, so only a long run has one.
-        with tqdm(desc="folds", total=total, file=sys.__stderr__, delay=30, mininterval=30) as bar:
+        with progress(None, total, "folds", delay=30) as bar:
             self.true, *self.controls = [self._trial(y, fold, bar) for y, fold in splits]
 
     def best(self, among: Any = models.OURS) -> str | None:
@@ -163,6 +162,7 @@ class Study:
                     continue
                 for warning in caught if y is self.y else ():
                     note = f"{name} warned: {str(warning.message).splitlines()[0]}"
-                    self.notes += [note] * (note not in self.notes)
+                    if note not in self.notes:
+                        self.notes.append(note)
             bar.update()
         return Trial(y, fold, predicted)

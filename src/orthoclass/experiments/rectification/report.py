@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from orthoclass.experiments import stored
+from orthoclass.experiments import plots, stored
 from orthoclass.experiments.published import published
 from orthoclass.experiments.rectification_data import figure
 
@@ -37,6 +37,16 @@ TITLES = {name: title for name, (title, _, _) in FAMILIES.items()} | {
     "least_singular_value": "least singular value",
     "fpr95": "FPR95",
     "auroc": "AUROC",
+    "knn": "neighbour",
+    "mahalanobis": "Mahalanobis",
+    "icr": "ICR",
+    "icr, kept": "ICR, kept",
+    "leace": "LEACE",
+    "linear_probe": "linear probe",
+    "distance_probe": "distance probe",
+    "near_moved": "neighbours moved",
+    "far_moved": "others moved",
+    "near_recall": "neighbours' recall",
     **{
         f"{name}_top{n}": f"{title} top-{n}"
         for name, title in [
@@ -48,7 +58,12 @@ TITLES = {name: title for name, (title, _, _) in FAMILIES.items()} | {
         for n in (1, 5)
     },
 }
-_PLAIN = ("compactness", "least_singular_value", "cosine", "near_moved", "far_moved")
+STAGE_STYLES: dict[str, dict[str, Any]] = {
+    "before": {"color": plots.GREY, "marker": "o", "linestyle": "--"},
+    "DCR": plots.class_style(1),
+    "ICR": plots.class_style(0),
+}
+_PLAIN = ("compactness", "least_singular_value", "near_moved", "far_moved")
 
 
 def title(name: Any) -> str:
@@ -65,50 +80,61 @@ def stored_rows(prefix: str) -> tuple[pd.DataFrame, str]:
     return table, made
 
 
-def paper(dataset: str, loss: str, tables: Sequence[int]) -> pd.DataFrame:
+def paper(dataset: str | None, loss: str, tables: Sequence[int]) -> pd.DataFrame:
     """Return the paper's figures from these tables, with a column for each measure."""
     rows = published("rectification").query("dataset == @dataset and loss == @loss")
     rows = rows[rows["table"].isin(tables)]
     return rows.pivot(index=["d", "stage", "part"], columns="measure", values="value").reset_index()
 
 
-def number(value: float, measure: str) -> str:
+def number(value: float, measure: str = "", digits: int = 1) -> str:
     """Write a figure as the book does: shares in percent, and tiny cosines by their exponent."""
     if measure == "orthogonality":
         return figure(value)
-    # The nudge settles a mean that lies between two roundings.
-    return f"{value + 1e-9:z.3f}" if measure in _PLAIN else f"{100 * value + 1e-9:z.1f}"
+    value += 1e-9  # this settles a mean that lies between two roundings
+    return f"{value:z.{digits + 2}f}" if measure in _PLAIN else f"{100 * value:z.{digits}f}"
 
 
-def spread(values: pd.Series, measure: str) -> str:
+def between(values: pd.Series, measure: str = "") -> str:
+    """Write the least and the largest value."""
+    return " to ".join(dict.fromkeys(number(x, measure) for x in (values.min(), values.max())))
+
+
+def spread(values: pd.Series, measure: str = "", digits: int = 1) -> str:
     """Write the mean, and the standard deviation if there are several values."""
-    text = number(values.mean(), measure)
+    text = number(values.mean(), measure, digits)
     if len(values) < 2 or text.startswith("<"):
         return text
     if measure == "orthogonality":
         return f"{text} ± {values.std():{'.0e' if 'e' in text else '.3f'}}"
-    return f"{text} ± {number(values.std(), measure)}"
+    return f"{text} ± {number(values.std(), measure, digits)}"
 
 
 def by_measure(
-    rows: pd.DataFrame, by: str, measures: Sequence[str], theirs: pd.DataFrame | None = None
+    rows: pd.DataFrame,
+    by: str,
+    measures: Sequence[str],
+    theirs: pd.DataFrame | None = None,
+    digits: int = 1,
 ) -> pd.DataFrame:
     """Return a row for each value of ``by``: "mean ± deviation [the paper's figure]"."""
     table = {}
     for key, group in rows.groupby(by, sort=False):
-        cells = {measure: spread(group[measure], measure) for measure in measures}
+        cells = {measure: spread(group[measure], measure, digits) for measure in measures}
         printed = pd.DataFrame() if theirs is None else theirs[theirs[by] == key]
         for measure in printed.columns.intersection(measures):
             for value in printed[measure].dropna():
-                cells[measure] += f" [{number(value, measure)}]"
+                cells[measure] += f" [{number(value, measure, digits)}]"
         table[title(key)] = cells
     return pd.DataFrame.from_dict(table, orient="index").rename(columns=title)
 
 
-def by_column(rows: pd.DataFrame, by: str, columns: str, measure: str) -> pd.DataFrame:
+def by_column(
+    rows: pd.DataFrame, by: str, columns: str, measure: str, digits: int = 1
+) -> pd.DataFrame:
     """Return one measure, with a row for each value of ``by`` and a column for each of another."""
     parts = {
-        title(key): by_measure(group, by, [measure]).iloc[:, 0]
+        title(key): by_measure(group, by, [measure], digits=digits).iloc[:, 0]
         for key, group in rows.groupby(columns, sort=False)
     }
     return pd.concat(parts, axis=1, sort=False).fillna("–")
