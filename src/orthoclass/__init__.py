@@ -1,5 +1,6 @@
 """Representations in which classes are orthogonal."""
 
+from orthoclass._classifier import ReduNetClassifier
 from orthoclass._functions import coding_rate, rate_reduction
 from orthoclass._geometry import compactness, graded_rotation, orthogonality
 from orthoclass._io import load, save
@@ -16,6 +17,7 @@ __all__ = [
     "MultiReduNet",
     "NearestSubspace",
     "ReduNet",
+    "ReduNetClassifier",
     "Rocchio",
     "coding_rate",
     "compactness",

@@ -13,7 +13,9 @@ import torch
 
 from orthoclass._arrays import device_if_present, read_rows, working_device
 from orthoclass._base import check_count, check_number, check_option, require_memory
+from orthoclass._classifier import ReduNetClassifier
 from orthoclass._math.alignment import Reflections
+from orthoclass._math.classifier import Learnt
 from orthoclass._math.frame import Frame
 from orthoclass._math.rectifier import Rectification
 from orthoclass._math.rectify import Round
@@ -68,11 +70,7 @@ def read_network(net: Network, record: Record) -> None:
     net.eta_, net.alpha_, net._eps2 = float(fitted["eta"]), fitted["alpha"], fitted["eps2"]
     net._dtype, net._home = DTYPES[fitted["dtype"]], fitted["tensor_device"]
 
-    classes, samples = record.classes(), record.rows("samples", d)
-    labels = record.array("labels", samples.shape[0], kinds="i")
-    if not np.array_equal(np.unique(labels), np.arange(len(classes))):
-        raise ValueError("labels does not number the classes")
-    net._labels = torch.from_numpy(labels.astype(np.int64))
+    classes, samples, net._labels = _training_set(record, d)
     device = working_device(device_if_present(net.device), None)
     sharpness = torch.from_numpy(record.array("sharpness", len(classes))).to(device)
     if net.output == "span":
@@ -85,6 +83,15 @@ def read_network(net: Network, record: Record) -> None:
     net._build(frame, Z, sharpness)
     net.classes_ = classes
     net.set_params(**given)
+
+
+def _training_set(record: Record, d: int) -> tuple[Any, Any, torch.Tensor]:
+    """Return the classes, the samples and their class numbers."""
+    classes, samples = record.classes(), record.rows("samples", d)
+    labels = record.array("labels", samples.shape[0], kinds="i")
+    if not np.array_equal(np.unique(labels), np.arange(len(classes))):
+        raise ValueError("labels does not number the classes")
+    return classes, samples, torch.from_numpy(labels.astype(np.int64))
 
 
 def _samples(net: Network) -> Rows:
@@ -116,6 +123,32 @@ def _span(record: Record, rows: Rows, device: torch.device) -> Span:
     if "basis_factor" in record:
         return Span(B, record.tensor("basis_factor", r, r).to(device))
     return Span(B, torch.linalg.cholesky(inner(B, B, device)))
+
+
+def write_classifier(model: ReduNetClassifier, record: Record) -> None:
+    """Store the samples and all that was tuned, so that a later way of tuning changes nothing."""
+    learnt = model._model.learnt
+    record.header["fitted"] = {"n_layers": model.n_layers_} | {
+        name: getattr(learnt, name) for name in ("ridge", "class_ridge", "cost_weight")
+    }
+    record.put_classes(model.classes_)
+    record.put(samples=model._samples, labels=model._model.Y.argmax(dim=1))
+    record.put(dual=learnt.dual, bias=learnt.bias, axes=learnt.axes)
+
+
+def read_classifier(model: ReduNetClassifier, record: Record) -> None:
+    fitted = record.header["fitted"]
+    check_count("n_layers", fitted["n_layers"], least=0)
+    for name in ("ridge", "class_ridge"):
+        check_number(name, fitted[name])
+    check_number("cost_weight", fitted["cost_weight"], zero=True)
+    classes, samples, labels = _training_set(record, model.n_features_in_)
+    m, k, device = len(labels), len(classes), working_device(model.device, None)
+    shapes = {"dual": (m, k), "bias": (k,), "axes": (m, None)}
+    dual, bias, axes = (record.tensor(name, *shape).to(device) for name, shape in shapes.items())
+    learnt = Learnt(dual, bias, axes, fitted["ridge"], fitted["class_ridge"], fitted["cost_weight"])
+    model._build(samples, labels, fitted["n_layers"], device, learnt)
+    model.classes_ = classes
 
 
 def write_rectifier(model: Rectifier, record: Record) -> None:
@@ -221,6 +254,7 @@ class Kind(NamedTuple):
 KINDS = {
     "ReduNet": Kind(ReduNet, write_network, read_network),
     "MultiReduNet": Kind(MultiReduNet, write_network, read_network),
+    "ReduNetClassifier": Kind(ReduNetClassifier, write_classifier, read_classifier),
     "ICR": Kind(ICR, write_rectifier, read_rectifier),
     "DCR": Kind(DCR, write_rectifier, read_rectifier),
     "NearestSubspace": Kind(NearestSubspace, write_subspaces, read_subspaces),

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 import orthoclass
 from orthoclass._arrays import device_if_present
 from orthoclass._base import check_count, require_memory
+from orthoclass._classifier import ReduNetClassifier
 from orthoclass._files import replacing
 from orthoclass._formats import KINDS
 from orthoclass._network_base import Network
@@ -34,8 +35,8 @@ class _NewerError(Exception):
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to one ``.npz`` file that holds no pickle.
 
-    .. warning:: The file of a `ReduNet` or `MultiReduNet` contains its training samples, at unit
-       length, and their labels. Share it only as you would share the data.
+    .. warning:: The file of a `ReduNet`, `MultiReduNet` or `ReduNetClassifier` contains its
+       training samples, at unit length, and their labels. Share it only as you would the data.
 
     Parameters
     ----------
@@ -169,7 +170,8 @@ def _write(model: Any, record: Record, what: str) -> None:
         set_output=getattr(model, "_sklearn_output_config", {}).get("transform"),
     )
     kind.write(model, record)
-    if not isinstance(model, Network):  # which is slow to read, and unfitted after a failed fit
+    # A network is slow to read, and is unfitted after a failed fit.
+    if not isinstance(model, Network | ReduNetClassifier):
         try:
             _read(record)
         except _MALFORMED as error:

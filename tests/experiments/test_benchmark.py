@@ -71,7 +71,7 @@ def test_a_misspelt_part(capsys):
 
 def test_the_gpu_check_compares_and_can_fail(monkeypatch, capsys):
     check_gpu.main("cpu")
-    assert capsys.readouterr().out.count(" ok\n") == 20
+    assert capsys.readouterr().out.count(" ok\n") == 24
     monkeypatch.setattr(check_gpu, "TOLERANCES", {"float32": -1})
     monkeypatch.setattr(check_gpu, "MODELS", check_gpu.MODELS[-1:])
     with pytest.raises(SystemExit, match="differ"):

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import torch
 from numpy.testing import assert_allclose
 
-from orthoclass import MultiReduNet, NearestSubspace, ReduNet, rate_reduction
+from orthoclass import MultiReduNet, NearestSubspace, ReduNet, ReduNetClassifier, rate_reduction
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no CUDA device")
 NETWORKS = [ReduNet(), MultiReduNet(), MultiReduNet(normalize="last")]
@@ -51,3 +51,15 @@ def test_rates_and_subspaces():
     scores = NearestSubspace().fit(there, y).decision_function(there)
     expected = NearestSubspace().fit(X, y).decision_function(X)
     assert_allclose(scores.cpu().numpy(), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(90, 400), (400, 20)])
+@pytest.mark.parametrize("wrap", [np.asarray, sp.csr_array])
+def test_the_classifier_and_its_explanations(shape, wrap):
+    X, y = blobs(*shape)
+    here, there = (ReduNetClassifier(device=d).fit(wrap(X[9:]), y[9:]) for d in ("cpu", "cuda"))
+    for model in (there, pickle.loads(pickle.dumps(there))):
+        assert_allclose(model.predict_proba(wrap(X)), here.predict_proba(X), atol=1e-6)
+        found, expected = (m.explain(wrap(X[:1])).features.sort_index() for m in (model, here))
+        assert_allclose(found, expected, atol=1e-5)
+        assert_allclose(model.class_directions(2), here.class_directions(2), atol=1e-6)

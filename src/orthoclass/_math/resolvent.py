@@ -41,3 +41,9 @@ class Resolvent:
     def __call__(self, z: Tensor) -> Tensor:
         """Apply S to each row of z."""
         return z.addmm(z @ self.M.T, self.M, alpha=-1) if self.woodbury else z @ self.M
+
+    def quadratic(self, z: Tensor) -> Tensor:
+        """Return zᵀ S z for each row of z."""
+        if self.woodbury:
+            return z.square().sum(dim=1) - (z @ self.M.T).square().sum(dim=1)
+        return (z @ self.M * z).sum(dim=1)

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from sklearn.base import clone
 
-from orthoclass import DCR, ICR, MultiReduNet, ReduNet
+from orthoclass import DCR, ICR, MultiReduNet, ReduNet, ReduNetClassifier
 from orthoclass._arrays import working_device
 from orthoclass.experiments.synthetic import compact_classes
 
 MODELS: list[Any] = [ReduNet(), MultiReduNet(), MultiReduNet(normalize="last"), ICR(), DCR()]
+MODELS += [ReduNetClassifier()]
 TOLERANCES = {"float64": 1e-8, "float32": 1e-3}
 
 
