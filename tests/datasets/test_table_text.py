@@ -473,7 +473,7 @@ def test_files_that_are_sorted_differently_are_not_matched_by_order(read):
     samples = csv(SAMPLES.assign(tube=tubes), index=False)
     labels = pd.DataFrame({"tube": tubes, "kind": y})
     backwards = csv(labels[::-1], index=False)
-    with pytest.raises(ValueError, match="different orders. Give groups='tube'"):
+    with pytest.raises(ValueError, match=r"different orders\. Give groups='tube'"):
         read(samples, backwards, label="kind")
     assert read(samples, backwards, label="kind", groups="tube").y.tolist() == y
     assert read(samples, backwards, label="kind", id_column=False).y.tolist() == y[::-1]

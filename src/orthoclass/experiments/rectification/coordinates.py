@@ -125,7 +125,8 @@ def two_classes(read: dict[str, Reader], network: ResNet9, images: Array, y: Arr
     """
     pairs = np.random.default_rng(0).integers(len(y), size=(n, 2))
     pairs = pairs[y[pairs[:, 0]] != y[pairs[:, 1]]]
-    features = embed(network, spliced(*images[pairs.T], images.shape[2] // 2))
+    left, right = images[pairs.T]
+    features = embed(network, spliced(left, right, images.shape[2] // 2))
     rows = []
     for stage, function in read.items():
         places = np.argsort(np.argsort(-function(features), axis=1), axis=1)

@@ -69,7 +69,7 @@ def head(features: Embedding, recipe: Recipe, device: str, npz: str) -> tuple[Ro
     network, _ = train(split.X, split.y, recipe, device=device)
     split = split._replace(X=embed(network, split.X), X_held=embed(network, split.X_held))
     if npz:
-        others = {name: embed(network, np.float32(X)) for name, X in features.outliers.items()}
+        others = {name: embed(network, X.astype("f4")) for name, X in features.outliers.items()}
         write_embeddings(npz, split, others, np.array(features.class_names))
 
     rocchio, rows = Rocchio().fit(normalize(split.X), split.y), []

@@ -49,7 +49,8 @@ class Embedding:
 
     def split(self, dtype: type = np.float64, unit: bool = True) -> Split:
         """Return the training and test rows, with the classes counted from 0."""
-        X, y = np.asarray(self.data.X, dtype), np.unique(self.data.y, return_inverse=True)[1]
+        X: NDArray[Any] = np.asarray(self.data.X, dtype)
+        y = np.unique(self.data.y, return_inverse=True)[1]
         X, held = normalize(X) if unit else X, held_out(self.data)
         if len(np.unique(y[~held])) <= y.max():
             raise ValueError(f"A class of {self.name} has test rows only. Give it training rows.")

@@ -13,7 +13,6 @@ from orthoclass.experiments.rectification_data import figure
 FAMILIES = {
     "resnet_opl": ("narrow ResNet, OPL", "cifar100", "opl"),
     "resnet_cider": ("narrow ResNet, CIDER", "cifar100", "cider"),
-    "resnet_cider_pooled": ("narrow ResNet, CIDER, pooled", "cifar100", "cider"),
     "dinov2_cifar100_opl": ("DINOv2, CIFAR-100, OPL", "cifar100", "opl"),
     "dinov2_cifar100_cider": ("DINOv2, CIFAR-100, CIDER", "cifar100", "cider"),
     "dinov2_cifar10_opl": ("DINOv2, CIFAR-10, OPL", "cifar10", "opl"),
