@@ -41,6 +41,9 @@ parts:
       - file: notebooks/removal
       - file: notebooks/detection
       - file: notebooks/claims
+  - caption: Our own method
+    chapters:
+      - file: notebooks/beyond
   - caption: Your own data
     chapters:
       - file: book/guide

@@ -1,0 +1,1 @@
+"""ReduNetClassifier beside tuned baselines, and beside its own parts."""
