@@ -176,6 +176,20 @@ def test_later_directions_are_the_axes_of_the_class():
     assert_allclose(np.linalg.norm(directions, axis=1), 1)
 
 
+def test_classes_with_one_mean_are_told_apart():
+    rng, labels = np.random.default_rng(0), np.arange(120) % 2
+    A = np.einsum("ir,ird->id", rng.normal(size=(120, 3)), rng.normal(size=(2, 3, 50))[labels])
+    fitted = ReduNetClassifier().fit(A[:60] + 0.1 * rng.normal(size=(60, 50)), labels[:60])
+    assert fitted.score(A[60:], labels[60:]) > 0.95
+
+
+def test_linear_evidence_that_gets_no_weight_still_gives_directions():
+    fits = [ReduNetClassifier(0).fit(*planted((30, 30), shift=0, seed=s)) for s in range(6)]
+    unused = min(fits, key=lambda fitted: fitted._model.learnt.dual.norm())
+    assert unused._model.learnt.dual.norm() < 1e-3
+    assert_allclose(np.linalg.norm(unused.class_directions(), axis=1), 1)
+
+
 def test_features_and_classes_go_by_their_names():
     table, names = pd.DataFrame(X).add_prefix("gene "), np.array(["c", "b", "a"])
     fitted = ReduNetClassifier().fit(table, names[y])

@@ -38,8 +38,11 @@ class Learnt:
     cost_weight: float
 
 
-def learn(P: Tensor, Y: Tensor) -> Learnt:
-    """Tune the membership on unit rows P, in any orthonormal coordinates, with one-hot labels Y."""
+def learn(P: Tensor, Y: Tensor, costs: bool = True) -> Learnt:
+    """Tune the membership on unit rows P, in any orthonormal coordinates, with one-hot labels Y.
+
+    ``costs=False`` leaves only the linear evidence, for the ablation.
+    """
     centred, k = P - P.mean(dim=0), Y.shape[1]
     spread = max(float(centred.norm() ** 2) / len(P), 1e-8)
     spectrum, V = torch.linalg.eigh(centred.T @ centred)
@@ -50,14 +53,14 @@ def learn(P: Tensor, Y: Tensor) -> Learnt:
     def weighed(class_ridge: float) -> tuple[float, Tensor, float]:
         a = 1 / class_ridge
         q = evidence.costs_left_out(P, Y, class_resolvents(P, Y, a), a)
-        return *evidence.weigh(torch.stack([logits, -q.log()], dim=2), Y), class_ridge
+        return *evidence.weigh(torch.stack([logits, -q.log() * costs], dim=2), Y), class_ridge
 
     _, w, class_ridge = min((weighed(spread * x) for x in CLASS_RIDGES), key=lambda fit: fit[0])
     p = min(int((spectrum > 1e-8 * spread * len(P)).sum()), max(MOST_AXES, 4 * k))
     axes = T[:, :p] / spectrum[:p] / spread**0.5
     axes *= axes.gather(0, axes.abs().argmax(dim=0, keepdim=True)).sign()
     bias = w[0] * bias + evidence.log_prior(Y)
-    return Learnt(w[0] * dual @ G, bias, axes, ridge, class_ridge, float(w[1]))
+    return Learnt(w[0] * dual @ G, bias, axes, ridge, class_ridge, float(w[1]) * costs)
 
 
 def class_resolvents(P: Tensor, Y: Tensor, a: float) -> list[Resolvent]:

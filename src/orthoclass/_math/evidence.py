@@ -103,5 +103,6 @@ def weigh(evidence: Tensor, Y: Tensor) -> tuple[float, Tensor]:
         gradient = np.tensordot(np.exp(log_p) - labels, F) + PENALTIES * w
         return PENALTIES @ w**2 / 2 - (labels * log_p).sum(), gradient
 
-    best = minimize(loss, np.ones(2), jac=True, bounds=[(0, None)] * 2, tol=1e-13)
+    bounds = [(1e-6, None), (0, None)]  # a trace of the first keeps the classes' directions
+    best = minimize(loss, np.ones(2), jac=True, bounds=bounds, tol=1e-13)
     return float(best.fun), Y.new_tensor(best.x) / scale

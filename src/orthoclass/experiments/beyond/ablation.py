@@ -8,18 +8,27 @@ from sklearn.pipeline import make_pipeline
 
 from orthoclass import ICR, ReduNet, ReduNetClassifier
 from orthoclass._arrays import read_rows
+from orthoclass._math.classifier import Classifier, learn
 from orthoclass._math.evidence import coding_costs
 from orthoclass.experiments.beyond.baselines import Array, Predictor, fit_ridge
 
 Mapper = Callable[[Any, Array, Any], tuple[Array, Array]]  # from X, y and T to their features
 
 
-def evidence(X: Any, y: Array, T: Any) -> dict[str, Array]:
-    """Return the two kinds of logit that the first membership adds up."""
+def linear_only(X: Any, y: Array, T: Any) -> Array:
+    """Label T by a first membership that was tuned without the coding costs."""
+    full = ReduNetClassifier(n_layers=0).fit(X, y)._model
+    P = full.P[:, :-1]
+    model = Classifier.build(learn(P, full.Y, costs=False), full.span, P, full.Y, n_layers=0)
+    _, log_pi = next(model.stages(read_rows(T, P.device)))
+    return np.unique(y)[log_pi.argmax(dim=1).numpy()]
+
+
+def costs_only(X: Any, y: Array, T: Any) -> Array:
+    """Label T by the least coding cost."""
     model = ReduNetClassifier(n_layers=0).fit(X, y)._model
-    x = model.span.encode(read_rows(T, model.P.device))
-    linear = (x - model.centre) @ model.W[:, : len(model.classes)] + model.learnt.bias
-    return {"linear": linear.numpy(), "costs": -coding_costs(x, model.classes).numpy()}
+    costs = coding_costs(model.span.encode(read_rows(T, model.P.device)), model.classes)
+    return np.unique(y)[costs.argmin(dim=1).numpy()]
 
 
 def ridge_scores(X: Any, y: Array, T: Any) -> tuple[Array, Array]:
@@ -48,8 +57,8 @@ def _features(model: Callable[[], Any]) -> Mapper:
 PARTS: dict[str, Predictor] = {
     "ours": lambda X, y, T: ReduNetClassifier().fit(X, y).predict(T),
     "no_layers": lambda X, y, T: ReduNetClassifier(n_layers=0).fit(X, y).predict(T),
-    "linear_only": lambda X, y, T: np.unique(y)[evidence(X, y, T)["linear"].argmax(axis=1)],
-    "costs_only": lambda X, y, T: np.unique(y)[evidence(X, y, T)["costs"].argmax(axis=1)],
+    "linear_only": linear_only,
+    "costs_only": costs_only,
 }
 FEATURES: dict[str, Mapper] = {
     "knn_input": _inputs,

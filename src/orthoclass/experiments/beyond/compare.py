@@ -35,8 +35,8 @@ def model_names(given: Sequence[str]) -> list[str]:
 
 def splits(data: Dataset, split: str, repeats: int) -> Iterator[Split]:
     """Yield stratified folds or the paper's splits, with unit rows and classes counted from 0."""
-    if split == "paper":
-        found = (tuple(paper_split(data, seed)) for seed in range(repeats))
+    if split != "folds":
+        found = (tuple(paper_split(data, n, ordered=split == "ordered")) for n in range(repeats))
     else:
         rows, labels = data.X.astype(np.float64), data.y
         folds = RepeatedStratifiedKFold(n_splits=FOLDS, n_repeats=repeats, random_state=0)
@@ -76,7 +76,7 @@ def compare(
     datasets: Sequence[Dataset], models: Sequence[str], split: str, repeats: int, cache: str = ""
 ) -> pd.DataFrame:
     """Return a row for each dataset, split and model."""
-    check_option("split", split, ("folds", "paper"))
+    check_option("split", split, ("folds", "paper", "ordered"))
     check_count("repeats", repeats)
     names, rows = model_names(models), []
     for data in datasets:
