@@ -69,6 +69,16 @@ def test_it_is_not_sure_of_noise(k):
     assert sure.max(axis=1).mean() < 1 / k + 0.2
 
 
+@pytest.mark.parametrize("k", [2, 4])
+def test_a_weak_signal_is_never_learnt_backwards(k):
+    for seed in range(8):
+        weak, labels = planted([40 // k] * k, shift=0.2, seed=seed)
+        fitted = ReduNetClassifier().fit(weak, labels)
+        assert fitted.score(weak, labels) > 0.9
+        along = normalize(weak) @ fitted.class_directions().loc[(0, 0)]
+        assert along[labels == 0].mean() > along[labels != 0].mean()
+
+
 def test_tall_data():
     digits, labels = load_digits(return_X_y=True)
     fitted = ReduNetClassifier().fit(digits[::2], labels[::2])

@@ -53,7 +53,8 @@ def test_a_cost_is_the_least_penalised_error_without_the_row(d):
 
 
 def test_a_row_gains_nothing_from_its_part_in_its_own_mean():
-    scores, Y = blobs(3)
+    noise, Y = blobs(3)
+    scores = Y - Y.mean(dim=0) + noise / 4
     G, b, left_out = evidence.discriminant(scores, Y)
     gain = scores @ G + b - left_out
     assert (gain[Y > 0] > 0).all()

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from orthoclass._math.resolvent import Resolvent
 
+LEAST_CORRELATION = 1 / 3  # of left-out scores and labels, for a Gaussian model of the scores
 PRIOR_SAMPLES = 3  # a class's mean score is pulled to its ideal as if by this many samples
 # On the two weights. If both kinds of evidence fit, the linear one is the safer on new batches.
 PENALTIES = np.array([1.0, 4.0])
@@ -49,14 +50,16 @@ def discriminant(scores: Tensor, Y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Model each class's scores as a Gaussian, all with one covariance.
 
     Return G and b, such that scores @ G + b are the logits; and the training rows' logits, each as
-    if it had no part in its class's mean.
+    if it had no part in its class's mean. Scores that tell little are their own logits: their
+    classes' means would be mostly noise, and could turn the regression round.
     """
     counted, k = has_classmate(Y), Y.shape[1]
     identity = torch.eye(k, dtype=Y.dtype, device=Y.device)
-    if not counted.any():
-        return identity, Y.new_zeros(k), scores
     s, labels, codes = scores[counted], Y[counted], identity - Y.mean(dim=0)
-    ideal = codes * ((s * (labels @ codes)).sum() / ((labels @ codes) ** 2).sum()).clamp(min=0)
+    agreement = (s * (labels @ codes)).sum()
+    if agreement <= LEAST_CORRELATION * s.norm() * (labels @ codes).norm():
+        return identity, Y.new_zeros(k), scores
+    ideal = codes * agreement / ((labels @ codes) ** 2).sum()
     sizes = labels.sum(dim=0) + PRIOR_SAMPLES
     means = (labels.T @ s + PRIOR_SAMPLES * ideal) / sizes[:, None]
     errors = scores - Y @ means
