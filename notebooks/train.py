@@ -59,6 +59,7 @@ from orthoclass.datasets import load_dataset
 from orthoclass.experiments import parameters, plots, stored, training_data
 from orthoclass.experiments.plane_plots import class_means
 from orthoclass.experiments.recipe import Recipe
+from orthoclass.experiments.rectification import report
 from orthoclass.experiments.training import embed, train
 
 settings = [field.name for field in fields(Recipe)]
@@ -155,6 +156,34 @@ plots.show(
     caption="Left: the cross-entropy and the chosen loss during training. Right: the cosines "
     "between the class means of the training set. Orthogonal means would leave only the diagonal.",
     alt="Two training curves, and a square heat map with a bright diagonal.",
+)
+
+# %% [markdown]
+# ## Our stored runs
+#
+# The full recipe is beyond one CPU core, so we trained narrower networks for less long, once each.
+# Those on CIFAR-100 {cite:p}`krizhevsky2009cifar` are the *narrow ResNet* of the next chapters.
+# Those on Fashion-MNIST gave the bundled embeddings.
+
+# %% tags=["remove-input"]
+runs, provenance = stored.read_runs("train_")
+runs["run"] = runs["dataset"].map(report.title) + ", " + runs["loss"].map(report.title)
+last = runs.groupby("run", sort=False).last()
+table = last[["width", "n_features", "epochs"]].rename(columns={"n_features": "d"})
+table["minutes"] = (runs.groupby("run")["seconds"].sum() / 60).round().astype(int)
+for column, measure in {
+    "Rocchio, test (%)": "test_accuracy",
+    "mean |cos|": "train_orthogonality",
+    "compactness": "train_compactness",
+}.items():
+    table[column] = [report.number(value, measure.split("_")[1]) for value in last[measure]]
+plots.show_table(table.rename_axis(None))
+assert last.query("dataset == 'cifar100'")["test_accuracy"].max() < 0.7
+plots.say(
+    "The geometry is that of the training set. The minutes are on a core that other work shared. "
+    "On CIFAR-100 both are well short of the paper's networks, which pass 70% and have far more "
+    "compact classes. So {ref}`ch-dimension` adds a second kind of embedding, which is as accurate "
+    "as the paper's.\n\n" + provenance
 )
 
 # %% [markdown]
