@@ -80,13 +80,16 @@ if new_data:  # read now, so that a fault in it costs no work
 # The samples are dealt into folds, and each fold is predicted by models fitted on the others. A
 # missing cell gets its column's mean. That mean and the scaling come from the training folds only.
 #
+# `redunet-classifier`
+# : {ref}`ReduNetClassifier <ch-beyond>`, which tunes itself on each training fold.
+#
 # `redunet`, `multi-redunet`, `multi-redunet-lastnorm`
 # : A network with the package's defaults, and then the nearest class subspace, of up to ten
 #   dimensions.
 #
 # `nearest-subspace`, `rocchio`
-# : No network: that same classifier, or the nearest class mean in angle. A network is of use only
-#   if it beats these.
+# : No network: that same subspace, or the nearest class mean in angle. A network is of use only if
+#   it beats these.
 #
 # Baselines
 # : Ridge and logistic regression with classes weighted equally, five nearest neighbours, and the
@@ -131,6 +134,18 @@ if samples:
         "axes were fitted on the other half. Classes that overlap here may differ on other axes.",
         alt="Scatter plots of held-out samples, with a colour and a marker for each class.",
     )
+
+# %% [markdown]
+# ## Which features count
+#
+# Each class has a unit vector of weights, over the scaled features. A positive weight means that a
+# high value speaks for the class. Features in large units get large weights, unless you
+# standardise. These are leads and not findings: noise has a top feature too, so read the list only
+# if the scores above beat the shuffled ones.
+
+# %% tags=["hide-input"]
+if samples:
+    plots.show_table(*report.markers(study, saved.feature_names(samples)))
 
 # %% [markdown]
 # ## The model, and new samples

@@ -128,9 +128,19 @@ def test_every_model_of_ours_is_saved_with_its_columns(form, tmp_path):
         saved.write(model := found.fit(name), data, tmp_path / "m.npz")
         again = load(tmp_path / "m.npz")
         assert saved.feature_names(again) == names.tolist()
-        np.testing.assert_allclose(
-            saved.apply(again.decision_function, data.X), model.decision_function(data.X), atol=1e-6
-        )
+        method = "predict_proba" if name == models.CLASSIFIER else "decision_function"
+        got, expected = (saved.apply(getattr(m, method), data.X) for m in (again, model))
+        np.testing.assert_allclose(got, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("names", "third"), [(None, "feature 3"), (list("abcdefgh"), "c")])
+def test_the_feature_that_tells_the_classes_apart_is_named(names, third):
+    data = noise(["low", "high"] * 15)
+    data.X[:, 2] += data.y == "high"
+    table, _ = report.markers(study(data, models=models.CLASSIFIER), names)
+    assert table.loc["high", 1].startswith(f"{third} (+")
+    assert table.loc["low", 1].startswith(f"{third} (-")
+    assert "needs redunet-classifier" in report.markers(study(data), names)[1]
 
 
 def test_hints_about_scaling():

@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.extmath import row_norms
 
-from orthoclass import MultiReduNet, NearestSubspace, ReduNet, Rocchio
+from orthoclass import MultiReduNet, NearestSubspace, ReduNet, ReduNetClassifier, Rocchio
 from orthoclass._base import check_option
 from orthoclass._steps import UnitHead
 from orthoclass.experiments import parameters
@@ -42,10 +42,12 @@ def _network(kind: Any, **options: Any) -> Model:
     )
 
 
+CLASSIFIER = "redunet-classifier"
 # `save` must accept each. Of two that tie, the earlier is chosen, so the simplest come first.
 OURS = {
     "rocchio": Model(lambda X, _: [*_unit(X), Rocchio()]),
     "nearest-subspace": Model(lambda X, _: [*_unit(X), _subspaces(X)]),
+    CLASSIFIER: Model(lambda _, device: [ReduNetClassifier(device=device)], True),
     "redunet": _network(ReduNet),
     "multi-redunet": _network(MultiReduNet),
     "multi-redunet-lastnorm": _network(MultiReduNet, normalize="last"),

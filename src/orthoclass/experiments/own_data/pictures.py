@@ -32,7 +32,8 @@ def views(study: Study) -> tuple[Array, dict[str, Array]]:
     maps = {"input": ImputeScale(study.settings.scaling).fit(X)}
     name = study.best([name for name, model in OURS.items() if model.network])
     if name and len(np.unique(study.y[~held])) > 1:
-        maps[name] = study.fit(name, ~held)[:-1]
+        model = study.fit(name, ~held)
+        maps[name] = model if hasattr(model, "transform") else model[:-1]
     return held, {key: _plane(f.transform(X), f.transform(X_held)) for key, f in maps.items()}
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from orthoclass.experiments.own_data.models import BASELINES, OURS
+from orthoclass.experiments.own_data.models import BASELINES, CLASSIFIER, OURS
 from orthoclass.experiments.own_data.study import Study
 
 MOST_CLASSES = 15  # in a table that has a column for each
+N_MARKERS = 4
 ENOUGH_SHUFFLES = 19  # for a p-value to reach 0.05
 
 
@@ -97,6 +98,20 @@ def mistakes(study: Study) -> tuple[pd.DataFrame, str]:
         table.columns = [f"({j + 1})" for j in range(len(counts))]
         table.index = [f"({j + 1}) {label}" for j, label in enumerate(counts.index)]
     return table, f"Confusion matrix of {name}: true classes in rows, predicted ones in columns"
+
+
+def markers(study: Study, names: list[str] | None) -> tuple[pd.DataFrame, str]:
+    """Return each class's features of the largest weight in the classifier, and a title."""
+    if CLASSIFIER not in study.names:
+        return pd.DataFrame(), f"This needs {CLASSIFIER} among the models."
+    weights = study.fit(CLASSIFIER)[-1].class_directions().droplevel("direction")
+    weights.columns = names or [f"feature {j + 1}" for j in weights]
+    table = {
+        label: [f"{name} ({row[name]:+z.2f})" for name in row.abs().nlargest(N_MARKERS).index]
+        for label, row in weights.iterrows()
+    }
+    found = pd.DataFrame(table).T.rename(columns=lambda place: place + 1)
+    return found, f"The features that {CLASSIFIER} weighs most, for each class"
 
 
 def about_model(study: Study, path: str) -> str:
