@@ -5,8 +5,8 @@
 # {ref}`ch-audit` found that plain classifiers on the input do as well as the papers' networks. So
 # why would anyone with 80 samples and 10,000 genes choose one? This chapter builds
 # `ReduNetClassifier`, a rate-reduction network that tunes itself and explains its answers, and
-# measures what it is worth. In short: **it is as accurate as the best tuned linear classifier, and
-# no more.** What it adds are its features and its explanations.
+# measures what it is worth. In short: **on small wide datasets it is as accurate as the best tuned
+# baseline, and no more.** What it adds are its features and its explanations.
 #
 # **What is whose.** The objective $\Delta R$ is that of {cite:t}`yu2020mcr2`, and the layers are
 # those of {cite:t}`chan2022redunet`. Leaving one out in closed form is textbook statistics, and
@@ -22,7 +22,7 @@
 # %% tags=["parameters"]
 datasets = "khan_srbct"  # names or files, with commas
 models = "ours,ridge,knn_input,knn_ours"  # or the groups "baselines" and "ablation"
-split = "folds"  # five stratified folds; or "paper", for the splits of Table 3
+split = "folds"  # five stratified folds; "paper", as in Table 3; or "ordered", as in the audit
 repeats = 1  # how many times to draw them
 csv = ""  # a file to write a row for each dataset, split and model to
 cache = ""  # a folder that keeps finished rows, so that a stopped run resumes
@@ -51,8 +51,8 @@ names = model_names(parameters.items("models", models))
 # the membership, and it is the membership that we must tune.
 #
 # It cannot be tuned on the training samples as they stand. On wide data every one of them lies in
-# the span of its own class, so any setting looks perfect. We need each sample's result *as if it
-# had been left out*. For two kinds of evidence, that takes no new fit.
+# the span of its own class and of no other, so any setting looks perfect. We need each sample's
+# result *as if it had been left out*. For two kinds of evidence, that takes no new fit.
 #
 # The first is a ridge regression of the labels. Let $x_1, \dots, x_m$ have the mean $\mu$, let the
 # columns of $X_c$ be the $x_i - \mu$, and let $G = X_c^\top X_c$. For one class, $y_i$ is 1 for its
@@ -98,8 +98,8 @@ names = model_names(parameters.items("models", models))
 # :::{prf:proposition} A cost, with one sample left out
 # :label: prop-beyond-cost
 #
-# The cost is the least value of $\lVert x - X^j c\rVert^2 + \tfrac1a\lVert c\rVert^2$. If $x$ is
-# one of the columns of $X^j$, with the cost $q$, then without that column its cost is
+# Let $a > 0$. The cost is the least value of $\lVert x - X^j c\rVert^2 + \tfrac1a\lVert c\rVert^2$.
+# If $x$ is one of the columns of $X^j$, with the cost $q$, then without that column its cost is
 # $q_0 = q / (1 - aq)$.
 # :::
 #
@@ -148,23 +148,25 @@ pd.DataFrame(table, index=["the ridge's error", "the cost in its own class"]).ro
 # Scale every sample to unit length. There are $K$ classes.
 #
 # 1. **Linear evidence.** Regress the one-hot labels, with the $\rho$ of the least error
-#    {eq}`eq-beyond-ridge`. Each training sample then has $K$ left-out scores. Model those of each
-#    class as a Gaussian, with one covariance for all. Their log-densities, less a term that they
-#    share, are affine functions $g_j(x)$.
+#    {eq}`eq-beyond-ridge`. Each training sample then has $K$ left-out scores, which we measure from
+#    the mean label of the other samples. Model those of each class as a Gaussian, with one
+#    covariance for all. The log-densities, less a term that they share, are affine functions
+#    $g_j(x)$.
 # 2. **Weights.** Put
 #
 #    $$
-#    e_j(x) = w_1\, g_j(x) - w_2 \log q_j(x) + \tfrac12 \log m_j .
+#    t_j(x) = u_1\, g_j(x) - u_2 \log q_j(x) + \tfrac12 \log m_j .
 #    $$ (eq-beyond-logits)
 #
-#    Choose $w_1, w_2 \ge 0$ and $a$ so that the softmax of the *left-out* $e_j$ fits the labels.
+#    Choose $u_1, u_2 \ge 0$ and $a$ so that the softmax of the *left-out* $t_j$ fits the labels.
 # 3. **Layers.** Take the leading principal coordinates of $x - \mu$, append a constant, and scale
 #    to unit length: that is $z$. Build ReduNet's layers on the training $z$, each routed by its
-#    label. Stop when a layer raises $\Delta R$ by less than half a percent.
-# 4. **A new sample** goes through those layers, with the membership
+#    label. Stop before the first layer that would raise $\Delta R$ by less than half a percent.
+# 4. **A new sample** goes through those layers. Each computes a membership afresh, from the $z$
+#    that enters it and from its own $Z^j$:
 #
 #    $$
-#    \pi_j \propto \exp\bigl(e_j(x) - \lVert S_{\alpha_j}(Z^j)\, z\rVert\bigr) .
+#    \pi_j \propto \exp\bigl(t_j(x) - \lVert S_{\alpha_j}(Z^j)\, z\rVert\bigr) .
 #    $$
 #
 #    The last $\pi$ is `predict_proba`, and the last $z$ is `transform`.
@@ -174,8 +176,10 @@ pd.DataFrame(table, index=["the ridge's error", "the cost in its own class"]).ro
 #
 # - **The grids** have eleven values of $\rho$ and two of $1/a$. They are multiples of the samples'
 #   variance, so no unit enters.
-# - **The Gaussians** have shrunken means and covariance, because a class may have two samples.
-# - **The weights** are penalised, and $w_2$ four times as much as $w_1$. Where both kinds of
+# - **The Gaussians** have shrunken means and covariance, because a class may have two samples. A
+#   class of one has no say in the tuning. If the left-out scores have a correlation under 1/3 with
+#   the labels, those means are mostly noise, and $g_j$ is the score itself.
+# - **The weights** are penalised, and $u_2$ four times as much as $u_1$. Where both kinds of
 #   evidence fit, we found the linear one the safer on a new batch of samples.
 # - **The term** $\tfrac12\log m_j$ lies halfway between what accuracy asks for ($\log m_j$) and
 #   what balanced accuracy does (0).
@@ -196,7 +200,7 @@ pd.DataFrame(table, index=["the ridge's error", "the cost in its own class"]).ro
 # ## A worked case
 #
 # The tumours are of four kinds. Their authors set 63 aside for training, and 20 for testing. We
-# looked at those 20 while we chose the penalty on $w_2$, so this is an example and no test.
+# looked at those 20 while we chose the penalty on $u_2$, so this is an example and no test.
 
 # %%
 genes = [f"gene {i + 1}" for i in range(X.shape[1])]  # our copy has their order, and no names
@@ -232,22 +236,23 @@ plots.show(
 # logarithms differ by a multiple of the costs' difference,
 #
 # $$
-# w_2 (\log q_r - \log q_j) = \kappa\, (q_r - q_j),
+# u_2 (\log q_r - \log q_j) = \kappa\, (q_r - q_j),
 # $$
 #
-# which defines a number $\kappa \ge 0$ for this $x$. So each training sample has one weight
-# $\beta_i$: its weight in $w_1(g_j - g_r)$, plus $\kappa$ times its entry of $c^j$, less $\kappa$
-# times its entry of $c^r$. Measure all samples from their mean, and put
-# $v = \sum_i \beta_i (x_i - \mu)$. Then
+# which defines a number $\kappa \ge 0$ for this $x$; for equal costs take $u_2/q_j$. So each
+# training sample has one weight $\beta_i$: its weight in $u_1(g_j - g_r)$, plus $\kappa$ times its
+# entry of $c^j$, less $\kappa$ times its entry of $c^r$. Measure all samples from their mean, and
+# put $v = \sum_i \beta_i (x_i - \mu)$. Then
 #
 # $$
-# e_j - e_r = \underbrace{\langle v, x - \mu\rangle}_{\text{evidence}} + \text{rest} .
+# t_j - t_r = \underbrace{\langle v, x - \mu\rangle}_{\text{evidence}} + \text{rest} .
 # $$ (eq-beyond-evidence)
 #
-# The *rest* holds the constants of {eq}`eq-beyond-logits`, and the inner products with $\mu$. The
-# *evidence* is a sum in two ways: of $\beta_i\langle x_i - \mu, x - \mu\rangle$ over the training
-# samples, and of $v_f\,(x_f - \mu_f)$ over the features $f$. Nothing is sampled or approximated.
-# The layers then change the log-odds by at most 1, because a resolvent never lengthens a vector.
+# The *rest* holds the constants of {eq}`eq-beyond-logits`, and the inner products with $\mu$. It
+# varies with $x$, and need not be small. The *evidence* is a sum in two ways: of
+# $\beta_i\langle x_i - \mu, x - \mu\rangle$ over the training samples, and of $v_n\,(x_n - \mu_n)$
+# over the features $n$. Nothing is sampled or approximated. The layers then change the log-odds by
+# at most 1, because a resolvent never lengthens a vector.
 #
 # Here is the test tumour of which the model is least sure.
 
@@ -351,3 +356,251 @@ live = compare(loaded, names, split, repeats, cache)
 if csv:
     stored.write_run(csv, live, stored.command("beyond", given), loaded)
 show_numbers(report.titled(report.by_dataset(live)[names].T), "Mean test accuracy.")
+
+# %% [markdown]
+# ### The data
+#
+# We developed the method on a **panel** of nine wide datasets, so its figures there are flattering.
+# They are the bundled tumours, ARCENE, and seven from the scikit-feature collection
+# {cite:p}`li2017feature`: `allaml`, `colon`, `lung_small`, `lymphoma` and `tox_171` (genes), and
+# `warpar10p` and `yale` (faces).
+#
+# Four more were **reserved**, and run once, after every choice that bears on them. They are the
+# test. (The rule for a correlation under 1/3 came later, and applies in none of their folds.)
+# `basehock` (text), `orlraws10p` (faces) and `coil20` (objects; we take every sixth view) come from
+# that collection too. `nci60` has the cancer cell lines of D. Ross and others, in the classes of
+# five samples or more. Each dataset gets five folds, twice. Only the tumours are bundled; the
+# collection's `.mat` files can be named in `datasets` as they are.
+
+# %% tags=["remove-input"]
+BASELINES = ["ridge", "linear_svm", "rbf_svm", "logistic", "lda"]
+panel, reserved = (stored.read_run(f"beyond_{name}").table for name in ("panel", "reserved"))
+for name, rows in {"The panel (development)": panel, "Reserved (the test)": reserved}.items():
+    plots.show_table(report.leads(rows, BASELINES), f"{name}: mean accuracy (%).")
+plots.say(
+    "A lead is a mean of paired differences, ± half of its 95% interval, with the datasets as the "
+    "sample. *Won : lost* counts datasets.\n\n" + stored.read_runs("beyond")[1]
+)
+
+# %% tags=["remove-input"]
+both = pd.concat([panel, reserved])
+fig, axes = plots.subplots(1, 2, figsize=(6.4, 4.4), sharey=True)
+for ax, rival in zip(axes, ["ridge", "rbf_svm"], strict=True):
+    ax.axvline(0, color=plots.GREY, lw=1)
+    for j, (name, rows) in enumerate({"panel": panel, "reserved": reserved}.items()):
+        lead, half = 100 * report.within_datasets(rows, rival).T.to_numpy()
+        sets = rows["dataset"].unique()
+        ax.errorbar(lead, sets, xerr=half, ls="", label=name, **plots.class_style(j))
+    ax.set(xlabel=f"our lead over {report.TITLES[rival]} (points)")
+axes[0].invert_yaxis()
+fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+plots.show(
+    fig,
+    caption="The paired difference on each dataset, with a 95% interval that allows for the "
+    "overlap of the folds {cite:p}`nadeau2003inference`. Most intervals cross zero. Ridge fails on "
+    "`coil20`, where a class is a curve of views, and the RBF SVM on `yale`. Ours fails on "
+    "neither.",
+    alt="Two forest plots of thirteen datasets. Nearly all points are close to zero, and one in "
+    "each plot lies far to the right.",
+)
+
+# %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show every dataset"}
+for measure in ("accuracy", "balanced_accuracy"):
+    table = report.by_dataset(both, measure)[["ours", *BASELINES]]
+    show_numbers(report.titled(table), f"Mean {measure.replace('_', ' ')}.")
+shapes = both.groupby("dataset", sort=False)[["m", "d", "k"]].first().rename_axis(None)
+plots.show_table(shapes, "Training samples in the first fold, features, and classes.")
+
+# %% tags=["remove-input"]
+margins, scores = [], report.by_dataset(both)
+for rows in (panel, reserved):
+    means = report.by_dataset(rows).mean()
+    margins += [100 * (means["ours"] - means[BASELINES].max())]
+    lead, half, *_ = report.across_datasets(rows, means[BASELINES].idxmax())
+    assert lead < half / 2
+behind = 100 * scores[["ours", *BASELINES]].rsub(scores[["ours", *BASELINES]].max(axis=1), axis=0)
+seconds = report.by_dataset(panel, "seconds").mean()
+assert 0 < min(margins) <= max(margins) < 1
+assert behind.max().idxmin() == "ours"
+plots.say(
+    f"We set out to beat the best baseline by a point, and **we did not**: the margin is "
+    f"{margins[0]:.1f} points on the panel and {margins[1]:.1f} on the reserved sets, well within "
+    "the noise. What we can say is that it never fell far behind. On all thirteen datasets it is "
+    f"within {behind['ours'].max():.1f} points of whichever model is best there, and within "
+    f"{100 * (scores['ridge'] - scores['ours']).max():.1f} of ridge. Each baseline is somewhere "
+    f"{behind[BASELINES].max().min():.1f} points or more behind the best.\n\n"
+    f"To tune, fit and predict one fold of the panel takes it {seconds['ours']:.2f} s on one core. "
+    f"The linear SVM takes {seconds['linear_svm']:.2f} s, and the RBF SVM "
+    f"{seconds['rbf_svm']:.2f} s. Ridge takes {seconds['ridge']:.2f} s. The time is cubic in the "
+    "number of samples, so with a few thousand the SVMs catch up."
+)
+
+# %% [markdown]
+# The two largest datasets of {ref}`ch-table3` have about 5,000 training samples. We hoped for 0.95
+# on MNIST and 0.98 on Reuters. Each gets one random split of the paper's sizes. Reuters also gets
+# the split in file order, which {ref}`the audit <ch-audit>` found to be the paper's own. Ridge is
+# the only baseline here.
+
+# %% tags=["remove-input"]
+ordered = stored.read_run("beyond_ordered").table.assign(dataset="Reuters, in order")
+table = report.by_dataset(pd.concat([stored.read_runs("beyond_large")[0], ordered])).T
+show_numbers(report.titled(table), "Test accuracy.", digits=4)
+
+# %% [markdown]
+# ## What does each part add?
+#
+# The labels first, on the panel.
+
+# %% tags=["remove-input"]
+parts = ["no_layers", "linear_only", "costs_only"]
+plots.show_table(report.leads(panel, parts), "With parts left out: mean accuracy (%).")
+
+# %% [markdown]
+# On these small datasets the linear evidence does all the work. The costs earn their place on
+# MNIST, in the table before this one, where there are enough samples to learn each class's spread.
+# **The layers add no accuracy on any of them.**
+#
+# What the layers make are features. But here a control is needed. A ridge regression's $K$ scores
+# can be called features too, and they are nearly one-hot on the training set. So they too will give
+# orthogonal means, and serve five nearest neighbours (kNN) well.
+#
+# To tell the two apart we ask what else the features hold. We fit them knowing only whether a
+# class's number is even or odd, and then let kNN name the true class. That is the column
+# *subclasses*, for the datasets with four classes or more.
+
+# %% tags=["remove-input"]
+measures = ["accuracy", "train_cos", "test_cos", "subclass_accuracy"]
+for name, rows in {"The panel (development)": panel, "Reserved (the test)": reserved}.items():
+    table = report.means(rows, rows.dropna(subset="train_cos")["model"].unique(), measures)
+    show_numbers(report.titled(table), f"{name}: features, and the mean |cos| of their means.")
+    ours, control, plain = (table.loc[f"knn_{key}"] for key in ("ours", "ridge_scores", "input"))
+    assert ours["test_cos"] < control["test_cos"] / 3
+    assert ours["subclass_accuracy"] > control["subclass_accuracy"] + 0.25
+    assert abs(ours["subclass_accuracy"] - plain["subclass_accuracy"]) < 0.05
+
+# %% [markdown]
+# The control does match our features for accuracy. It does not in two other ways. Our means stay
+# much nearer to orthogonal on *test* samples, as scores that were rounded to one-hot would too. And
+# our features keep what tells the members of a class apart, about as well as the input does, where
+# the scores lose most of it and rounding would lose the rest. Both at once is what
+# $\Delta R$ promises: classes at right angles, each spread over many directions.
+#
+# The row with no layers shows that the orthogonality and the accuracy of kNN are the layers' doing.
+# The inner structure is the input's, and they keep it. The rows for ReduNet have 30 layers and its
+# own membership. They keep the subclasses best, and pay for their membership in accuracy. Adding
+# ICR makes their training means orthogonal, but not their test means.
+#
+# One caution: a new sample is pulled towards its *predicted* class. So the features look tidy even
+# where the prediction is wrong, and a picture of them is no evidence that it is right.
+#
+# ### What did not help
+#
+# We tried all of these on the panel. None raised its mean beyond the noise, and we kept none.
+#
+# - **Other inputs:** standardised features, square roots or tanh of them, and weights for the
+#   features from an F-statistic or from their own $\Delta R$.
+# - **Other geometry:** RBF and other kernels, powers of the spectrum, and averages of several
+#   kernels or models, weighted by leaving one out.
+# - **Other fitting:** robust or balanced weights for the samples, a new ridge regression at every
+#   layer, and a stronger say for the layers in the membership, which made it too sure of itself.
+#
+# ## When to use it
+#
+# | if you want | use |
+# |---|---|
+# | the labels of wide data, and nothing else | ridge or shrinkage LDA first: simpler, and as good |
+# | one model that needs no tuning, with probabilities and reasons | `ReduNetClassifier` |
+# | features with orthogonal classes that keep their inner structure | `ReduNetClassifier` |
+# | a short list of features that suffices | a sparse model, such as the lasso |
+# | to use a sample's overall size, which unit length discards | a model that does not scale rows |
+# | tall tables, or more than about 10,000 samples | boosted trees, an SVM or a trained network |
+#
+# Standardise features that have different units. Replicates of one subject make leaving one out too
+# hopeful, and so the probabilities too sure: average them first. {ref}`ch-your-data` shows whether
+# it earns its place on your data.
+#
+# ## What to remember
+#
+# - ReduNet's features are as good as its membership, and leaving one out tunes that with no new
+#   fit.
+# - On small wide data the result ties with the best tuned baseline. Its layers add features, and no
+#   accuracy.
+# - Test an explanation by removing what it names, and a set of features against a cheap imitation.
+#
+# ## Exercises
+#
+# :::{exercise} A cost is a rate
+# :label: ex-beyond-rate
+#
+# Add $x$ to the columns of $X^j$, and keep $a$ as it is. Show that
+# $\tfrac12\log\det(I + aX^j (X^j)^\top)$ grows by $\tfrac12\log(1 + a\,q_j(x))$. Which class does
+# the least cost choose, in the words of {ref}`ch-coding-rate`?
+# :::
+#
+# :::{solution} ex-beyond-rate
+# :class: dropdown
+#
+# The matrix $A = I + aX^j (X^j)^\top$ becomes $A + axx^\top$. By {ref}`ex-primer-one-more` its
+# determinant is multiplied by $1 + a\,x^\top A^{-1}x$, and $A^{-1}$ is the resolvent. So the least
+# cost chooses the class whose code needs the fewest further nats to take in $x$.
+# :::
+#
+# :::{exercise} Planted genes
+# :label: ex-beyond-planted
+#
+# Make 40 samples of 1,000 Gaussian features, and add 2 to the first five features in half of them.
+# Check that `class_directions` finds those five. What does it give if you add nothing?
+# :::
+#
+# :::{solution-start} ex-beyond-planted
+# :class: dropdown
+# :::
+#
+# It gives five other features, just as readily. A list of features is no evidence that there is
+# anything to find. Only a held-out score can be that.
+
+# %%
+labels, noise = np.arange(40) % 2, np.random.default_rng(0).normal(size=(40, 1000))
+found = {}
+for shift in (2, 0):
+    planted = noise + shift * np.outer(labels, np.arange(1000) < 5)
+    direction = ReduNetClassifier().fit(planted, labels).class_directions().loc[(1, 0)]
+    found[shift] = sorted(direction.nlargest(5).index)
+assert found[2] == [0, 1, 2, 3, 4] != found[0]
+found
+
+# %% [markdown]
+# :::{solution-end}
+# :::
+#
+# :::{exercise} Predict, then run: one mean for both classes
+# :label: ex-beyond-spread
+#
+# Let each of two classes be Gaussian noise in a three-dimensional subspace of its own, in 200
+# dimensions, plus a little noise in all of them. Both means are zero. Predict the test accuracy of
+# a ridge classifier, and that of `ReduNetClassifier`.
+# :::
+#
+# :::{solution-start} ex-beyond-spread
+# :class: dropdown
+# :::
+#
+# A sample and its negative are equally likely, so no linear rule does much better than guessing.
+# The costs do not see the sign, and leaving one out finds that they are the evidence to trust.
+
+# %%
+from sklearn.linear_model import RidgeClassifierCV
+
+rng, labels = np.random.default_rng(0), np.arange(260) % 2
+bases = rng.normal(size=(2, 3, 200))[labels]
+A = np.einsum("ir,ird->id", rng.normal(size=(260, 3)), bases) + 0.5 * rng.normal(size=(260, 200))
+linear, spread = (
+    one.fit(A[:60], labels[:60]).score(A[60:], labels[60:])
+    for one in (RidgeClassifierCV(), ReduNetClassifier())
+)
+assert linear < 0.65 < 0.95 < spread
+print(f"ridge: {linear:.0%}; ReduNetClassifier: {spread:.0%}")
+
+# %% [markdown]
+# :::{solution-end}
+# :::

@@ -52,7 +52,7 @@ class ReduNetClassifier(
         The depth.
     eps2_, eta_ : float
         The layers' ε² and η, for the columns that `transform` gives.
-    rate_reduction_ : ndarray of shape (n_layers_ + 1,)
+    rate_reduction_ : ndarray of shape (depth + 1,)
         ΔR of the training features, routed by their labels: on entry, and after each layer.
     ridge_ : float
         The penalty of the ridge regression.
