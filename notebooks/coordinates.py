@@ -1,6 +1,22 @@
 # %% [markdown]
 # (ch-coordinates)=
 # # Reading the coordinates
+#
+# The point of rectification is that a feature vector can be read: coordinate $j$ says how much of
+# class $j$ an image holds. The paper {cite:p}`anonymous_rectification` shows this on a few chosen
+# images, in its Figures 2, 3 and 6. We look at such images too, and then ask whether what they show
+# is typical.
+#
+# **Aims.** To read an image's scores before and after rectification. To prove why they thin out. To
+# test whether an image of two classes shows both.
+#
+# **Prerequisites.** {ref}`ch-icr`. **Time.** About 20 minutes.
+#
+# ## One image, one class
+#
+# The *score* of an image for a class is the cosine between its features and the class mean. After
+# rectification, with unit-length features, that is simply the class's coordinate. We use the
+# bundled embedding of Fashion-MNIST, from a network that we trained with OPL ({ref}`ch-train`).
 
 # %% tags=["parameters"]
 embedding = "fashion_opl"  # the name or the .npz file of the features
@@ -12,22 +28,272 @@ n_pairs = 500  # how many pairs of test images to draw and splice
 csv = ""  # a file to write the scores to
 
 # %% tags=["hide-input"]
+import numpy as np
+import pandas as pd
 
-from orthoclass.experiments import parameters, stored
-from orthoclass.experiments.rectification import coordinates
+from orthoclass import ICR
+from orthoclass.datasets import load_dataset
+from orthoclass.experiments import parameters, plots, stored
+from orthoclass.experiments.rectification import coordinates, report
 from orthoclass.experiments.rectification.embeddings import load_embedding
+from orthoclass.experiments.slider import slider
+from orthoclass.experiments.training import embed
+from orthoclass.experiments.training_data import image_split
 
 given = parameters.collect(globals(), "embedding classes pair network dataset n_pairs csv")
 
 # %%
-chosen = load_embedding(embedding)
-live = coordinates.measure(
-    chosen,
-    parameters.items("classes", classes),
-    parameters.items("pair", pair) if pair else [],
-    network,
-    dataset,
-    n_pairs,
+fashion = load_embedding("fashion_opl")
+X, y, X_test, y_test = fashion.split()
+names, pictures = fashion.class_names, image_split(load_dataset("fashion_mnist_6k")).X_held
+
+read = coordinates.readers(X, y)  # from features to scores: "before", "DCR" and "ICR"
+icr = ICR().fit(X, y)
+assert np.abs(read["ICR"](X_test) - icr.transform(X_test)[:, :10]).max() < 0.005
+
+
+# %% tags=["hide-input"]
+def draw(ax_picture, ax_bars, picture, features, shown):
+    ax_picture.imshow(picture, cmap="gray_r", vmin=0, vmax=255)
+    ax_picture.set(xticks=[], yticks=[])
+    ax_picture.spines[:].set_visible(False)
+    for stage, shift, colour in [("before", -0.2, "#bbbbbb"), ("ICR", 0.2, plots.INK)]:
+        values = read[stage](features[None])[0, shown]
+        ax_bars.barh(np.arange(len(shown)) + shift, values, 0.4, color=colour, label=stage)
+    ax_bars.set_yticks(range(len(shown)), [names[j] for j in shown])
+    ax_bars.set(xlim=(-0.1, 1), ylim=(len(shown) - 0.5, -0.5))
+
+
+fig, axes = plots.subplots(4, 2, figsize=(5.4, 5.6), width_ratios=[1, 2.2])
+for row, name in zip(axes, ["Pullover", "Shirt", "Sneaker", "Ankle boot"], strict=True):
+    i = np.argmax(y_test == names.index(name))
+    draw(*row, pictures[i], X_test[i], np.argsort(-read["before"](X_test[[i]])[0])[:4])
+    row[0].set_ylabel(name)
+row[1].set(xlabel="score")
+fig.legend(*row[1].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+plots.show(
+    fig,
+    caption="The first test image of four classes, and its four highest scores before "
+    "rectification (grey), with the same scores after ICR (black). Before, a pullover also scores "
+    "as a coat and a shirt, only because the class means lean together. After, little but the "
+    "first score is left, except where the network is in doubt, as with this shirt.",
+    alt="Four pictures of clothes, each beside pairs of bars. The grey bars fall off slowly, and "
+    "the black ones quickly.",
 )
+
+# %% [markdown]
+# The thinning out is no accident of these images. Orthogonal means *cannot* give many high scores.
+#
+# :::{prf:proposition} The scores share one unit
+# :label: prop-scores-share
+#
+# Let $v_1, \dots, v_k$ be orthonormal, let $\lVert x\rVert = 1$, and let
+# $s_j = \langle x, v_j\rangle$. Then $\sum_j s_j^2 \le 1$, with equality exactly when $x$ is in the
+# span of the $v_j$. So if one score is at least $s \ge 0$, every other lies within
+# $\pm\sqrt{1 - s^2}$.
+# :::
+#
+# :::{prf:proof}
+# Put $r = x - \sum_j s_j v_j$. Then $\langle r, v_j\rangle = 0$ for every $j$, so by Pythagoras
+# $1 = \sum_j s_j^2 + \lVert r\rVert^2$. And $r = 0$ exactly when $x$ is in the span. $\square$
+# :::
+
+# %%
+for stage in ("before", "ICR"):
+    squares = (read[stage](X_test) ** 2).sum(axis=1)
+    print(f"{stage:6}: the squared scores add up to at most {squares.max():.2f}")
+assert squares.max() < 1.005  # five rounds leave the means not quite orthogonal
+
+# %% [markdown]
+# So a steep fall after a high first score follows from orthogonality alone. It does not show that
+# the network is surer, or more often right.
+#
+# ## One image, two classes
+#
+# The paper's Figure 3 shows a hamster with an apple. Before rectification, other furry animals bury
+# the apple; after it, the apple comes second. To make such images at will, we splice two, and pass
+# the result through the bundled network. Predict first: when half of the picture is a bag, will the
+# bag come second?
+
+# %% tags=["hide-input"]
+resnet = coordinates.load_network("fashion_opl")
+left, right = (pictures[np.argmax(y_test == names.index(name))] for name in ("Coat", "Bag"))
+
+
+def frame(column):
+    picture = coordinates.spliced(left, right, column)
+    fig, axes = plots.subplots(1, 2, figsize=(5.4, 2.9), width_ratios=[1, 1.8])
+    draw(*axes, picture, embed(resnet, picture[None])[0], range(10))
+    axes[1].set(xlabel="score")
+    fig.legend(*axes[1].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return fig
+
+
+slider(
+    frame,
+    range(4, 26, 2),
+    label="{} columns of coat",
+    start=5,
+    caption="A coat on the left and a bag on the right. As the cut moves, the weight passes from "
+    "one coordinate to the other. Before rectification (grey) the coat brings its look-alikes with "
+    "it.",
+    alt="A picture that is part coat and part bag, beside the scores of ten classes.",
+)
+
+# %% [markdown]
+# One pair proves little. The next cell splices random pairs of test images down the middle, and
+# counts how often both classes are among the highest scores. It is also the cell that the
+# parameters steer, to read an embedding of your own:
+#
+# ```bash
+# papermill notebooks/coordinates.ipynb out.ipynb -p embedding opl.npz -p network opl.pt \
+#   -p dataset cifar100 -p classes orange,woman -p pair hamster,apple
+# ```
+
+# %%
+chosen = load_embedding(embedding)
+shown, both = parameters.items("classes", classes), parameters.items("pair", pair) if pair else []
+live = coordinates.measure(chosen, shown, both, network, dataset, n_pairs)
 if csv:
     stored.write_run(csv, live, stored.command("coordinates", given), [chosen.data])
+
+
+# %% tags=["hide-input"]
+def show_images(rows, ranks):
+    rows = rows.query("part == 'image' and rank <= @ranks")
+    for (name, image, row), one in rows.groupby(["embedding", "image", "row"], sort=False):
+        cells = one.assign(text=one["name"] + one["score"].map(" {:z.2f}".format))
+        table = cells.pivot(index="rank", columns="stage", values="text")[one["stage"].unique()]
+        heading = f"{report.title(name)}: {image}, test image {row:.0f}."
+        plots.show_table(table.rename_axis(index=None, columns=None), heading)
+
+
+def show_spliced(rows):
+    for name, one in rows.query("part == 'spliced'").groupby("embedding", sort=False):
+        table = 100 * one.pivot(index="stage", columns="rank", values="score").loc[list(read)]
+        table = table.rename(columns="in the top {}".format).rename_axis(index=None, columns=None)
+        heading = (
+            f"{report.title(name)}: both classes of {one['n'].iloc[0]:.0f} spliced images (%)."
+        )
+        plots.show_table(table.round().astype(int), heading)
+
+
+show_spliced(live)
+show_images(live, ranks=3)
+
+# %% [markdown]
+# ## On CIFAR-100
+#
+# These are stored runs, on the OPL embeddings of {ref}`ch-train` and {ref}`ch-dimension`. CIFAR's
+# pictures {cite:p}`krizhevsky2009cifar` are not ours to print, so we give names and numbers.
+
+# %% tags=["remove-input"]
+ours, provenance = report.stored_rows("coordinates")
+fig, axes = plots.subplots(1, 2, figsize=(6.4, 2.9), sharey=True)
+for ax, (name, rows) in zip(axes, ours.groupby("embedding", sort=False), strict=False):
+    for stage, style in report.STAGE_STYLES.items():
+        one = rows.query("part == 'mean' and stage == @stage")
+        ax.plot(one["rank"], one["score"], label=stage, **style)
+    ax.set(title=report.title(name), xlabel="rank of the score", xticks=range(1, 7))
+axes[0].set(ylabel="mean over 10,000 images")
+axes[0].legend()
+plots.show(
+    fig,
+    caption="The six highest scores of a test image, on average. The steep fall that the paper "
+    "shows is typical.",
+    alt="Two panels of three falling curves. The curve before rectification falls slowly, and the "
+    "other two drop after the first point.",
+)
+plots.say(provenance)
+
+# %% [markdown]
+# An orange behaves as in the paper's Figure 2: other round, bright things score high before, and
+# next to nothing after. We do not know which hamster the paper shows. We took the test hamster that
+# scores highest as an apple, and for it the apple does not come second. It may hold no apple.
+
+# %% tags=["remove-input"]
+show_images(ours[ours["image"].isin(["orange", "hamster + apple"])], ranks=5)
+
+# %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show more images"}
+show_images(ours[~ours["image"].isin(["orange", "hamster + apple"])], ranks=5)
+
+# %% tags=["remove-input"]
+show_spliced(ours)
+
+# %% [markdown]
+# The spliced images do hold two classes, and the network seldom shows both, before or after.
+# Rectification clears away the look-alikes. It cannot add a class that the features lack.
+#
+# ## What to remember
+#
+# - After rectification, the squared scores of an image add up to at most 1. So the high scores that
+#   come only from leaning class means disappear.
+# - A second coordinate that stays large means a mixture or a doubt. The vector does not say which.
+# - Rectification cannot show a class that the network did not record. A network that is trained to
+#   name one class mostly records one.
+#
+# ## Exercises
+#
+# :::{exercise} When is the apple buried?
+# :label: ex-coordinates-buried
+#
+# The unit means $h$ (hamster) and $r$ (rabbit) have the cosine $c > 0$, and $a$ (apple) is
+# orthogonal to both. An image has the features $x = h\cos t + a\sin t$, with $0 < t < \pi/4$. For
+# which $t$ does the rabbit outscore the apple? What if the three means are orthogonal?
+# :::
+#
+# :::{solution} ex-coordinates-buried
+# :class: dropdown
+#
+# The scores are $\cos t$ for the hamster, $c\cos t$ for the rabbit and $\sin t$ for the apple. So
+# the rabbit comes second exactly when $\tan t < c$: the apple must outweigh the likeness of the two
+# animals. With $c = 0$ any trace of apple comes second.
+# :::
+#
+# :::{exercise} The doubtful images
+# :label: ex-coordinates-doubt
+#
+# Sort the test images by their second highest coordinate after ICR. Compare the accuracy of the
+# highest coordinate on the tenth with the largest second coordinate, and on all the rest.
+# :::
+#
+# :::{solution-start} ex-coordinates-doubt
+# :class: dropdown
+# :::
+#
+# Most of the mistakes are in that tenth, so the second coordinate is a useful warning.
+
+# %%
+S = icr.transform(X_test)[:, :10]
+correct = (S.argmax(axis=1) == y_test)[np.argsort(-np.sort(S, axis=1)[:, -2])]
+assert (~correct[:100]).sum() > (~correct[100:]).sum()
+print(f"the doubtful tenth: {correct[:100].mean():.0%}; the rest: {correct[100:].mean():.0%}")
+
+# %% [markdown]
+# :::{solution-end}
+# :::
+#
+# :::{exercise} None of the above
+# :label: ex-coordinates-digits
+#
+# The file also holds the features of 500 handwritten digits, in `fashion.outliers`. They belong to
+# none of the ten classes. Predict the median of their highest coordinate, and then compute it.
+# :::
+#
+# :::{solution-start} ex-coordinates-digits
+# :class: dropdown
+# :::
+#
+# One might hope for a value near zero. It is lower than that of the clothes, but still large. The
+# network puts whatever it sees near some class, and a coordinate is no probability.
+# {ref}`ch-detection` makes what use can be made of the difference.
+
+# %%
+sets = {"clothes": X_test, "digits": fashion.outliers["mnist_5k"]}
+medians = pd.Series({name: np.median(read["ICR"](A).max(axis=1)) for name, A in sets.items()})
+assert 0.6 < medians["digits"] < medians["clothes"]
+medians.round(2).to_frame("median of the highest coordinate")
+
+# %% [markdown]
+# :::{solution-end}
+# :::

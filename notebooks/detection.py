@@ -1,6 +1,28 @@
 # %% [markdown]
 # (ch-detection)=
 # # Table 5: finding outliers
+#
+# An embedding with compact classes can also say that an image belongs to *none* of them: such an
+# outlier should lie far from the training features. The paper {cite:p}`anonymous_rectification`
+# reports that rectification costs this little. It also reports that OPL's features fail at it
+# altogether, with an AUROC of 44%, which is worse than guessing. Do we find the same?
+#
+# **Aims.** To score outliers, and to judge a score. To measure what rectification costs. To see how
+# a detector can be worse than chance.
+#
+# **Prerequisites.** {ref}`ch-rectified`. **Time.** About 25 minutes.
+#
+# ## Scores, and how to judge them
+#
+# Each score of `orthoclass.outliers` is a distance from the unit-length training features: to the
+# $k$-th nearest **neighbour**, to the **nearest mean**, or to the nearest mean in the
+# **Mahalanobis** metric of the classes' common covariance. The paper uses CIDER's code
+# {cite:p}`ming2023cider`, which has the first and the last, and does not say which it took.
+#
+# The *inliers* are test images of the training classes. The **AUROC** is the chance that an outlier
+# scores higher than an inlier: 100% is perfect, and 50% is guessing. **FPR95** is the share of
+# outliers that pass a threshold which 95% of the inliers pass: 0% is perfect, and 95% is guessing.
+# Here the inliers are clothes, and the outliers are handwritten digits.
 
 # %% tags=["parameters"]
 embeddings = "fashion_opl,fashion_cider"  # names or .npz files that hold outliers, with commas
@@ -11,15 +33,259 @@ csv = ""  # a file to write a row for each embedding, stage, score and set of ou
 cache = ""  # a folder that keeps finished embeddings, so that a stopped run resumes
 
 # %% tags=["hide-input"]
-from orthoclass.experiments import parameters, stored
+import numpy as np
+import pandas as pd
+from sklearn.preprocessing import normalize
+
+from orthoclass import ICR
+from orthoclass.experiments import parameters, plots, stored
+from orthoclass.experiments.published import published
+from orthoclass.experiments.rectification import report
 from orthoclass.experiments.rectification.detection import detection
-from orthoclass.experiments.rectification.embeddings import load_embeddings, measure_each
+from orthoclass.experiments.rectification.embeddings import (
+    load_embedding,
+    load_embeddings,
+    measure_each,
+)
+from orthoclass.outliers import auroc, fpr95, knn_distance, mahalanobis_distance
 
 given = parameters.collect(globals(), "embeddings rounds k limit csv cache")
 counts = parameters.numbers("rounds", rounds, int)
+
+# %%
+fashion = load_embedding("fashion_opl")
+X, y, clothes, _ = fashion.split()
+digits = normalize(fashion.outliers["mnist_5k"].astype(float))
+
+inside, outside = (knn_distance(rows, X, k=100) for rows in (clothes, digits))
+assert np.isclose(auroc(inside, outside), np.mean(outside[:, None] > inside))
+print(f"AUROC {auroc(inside, outside):.0%}, FPR95 {fpr95(inside, outside):.0%}")
+
+# %% tags=["hide-input"]
+fig, ax = plots.subplots(figsize=(6.4, 2.8))
+for j, (name, values) in enumerate({"clothes": inside, "digits": outside}.items()):
+    shares = np.full(len(values), 100 / len(values))
+    bins, line = np.linspace(0, 1, 41), ["-", "--"][j]
+    ax.hist(values, bins, weights=shares, histtype="step", lw=1.8, ls=line, label=name)
+ax.axvline(np.quantile(inside, 0.95), color=plots.GREY, label="95% of the clothes")
+ax.set(xlabel="distance to the 100th neighbour", ylabel="share of the images (%)")
+ax.legend()
+plots.show(
+    fig,
+    caption="Most clothes lie very near the training set, and most digits do not. But the clothes "
+    "have a long tail, so a threshold that admits 95% of them also admits many digits.",
+    alt="Two overlapping histograms. That of the clothes has a peak near zero and a long tail. "
+    "That of the digits is broad.",
+)
+
+# %% [markdown]
+# ## A quick run
+#
+# The next cell measures every score at every stage. To use the paper's sets of outliers, embed them
+# with {ref}`ch-train`, which takes names and folders of images, and give this notebook the file:
+#
+# ```bash
+# papermill notebooks/train.ipynb out.ipynb -p dataset cifar100 -p checkpoint cider.pt ... \
+#   -p outliers svhn_test,textures,Places365/,LSUN/,iSUN/ -p npz cider.npz
+# papermill notebooks/detection.ipynb out.ipynb -p embeddings cider.npz -p limit 10000
+# ```
 
 # %%
 loaded = load_embeddings(embeddings)
 live = measure_each(loaded, detection, cache, rounds=counts, k=k, limit=limit)
 if csv:
     stored.write_run(csv, live, stored.command("detection", given), [e.data for e in loaded])
+
+# %% tags=["hide-input"]
+SCORES = ["knn", "mahalanobis", "nearest mean"]
+for (name, outliers), rows in live.groupby(["embedding", "outliers"], sort=False):
+    rows = rows[rows["score"].isin(SCORES)]
+    tables = {m: report.by_column(rows, "stage", "score", m, digits=0) for m in ("auroc", "fpr95")}
+    table = pd.concat(tables, axis=1).rename(columns=report.title)
+    plots.show_table(table, f"{report.title(name)}, against {report.title(outliers)} (%).")
+
+# %% [markdown]
+# ## On CIFAR
+#
+# Of the paper's five sets of outliers we have only part of one: 10 of the 47 kinds of Textures.
+# **SVHN, Places365, LSUN and iSUN were not run.** In their place we use the other CIFAR, MNIST and
+# Fashion-MNIST. Each set, and the test set, gives 1,000 images, the same at every stage. DINOv2 was
+# pretrained on a great many pictures, so an "outlier" is new to its head and not to it. For all
+# these reasons only the changes can be set beside the paper's, and not the levels.
+
+# %% tags=["remove-input"]
+ours, provenance = report.stored_rows("detection")
+keys = ["embedding", "seed", "score", "stage"]
+mean = ours.groupby(keys, sort=False)[["auroc", "fpr95"]].mean()  # over the four sets of outliers
+change = (mean - mean.xs("before", level="stage")).reindex(mean.index)
+
+
+def by_stage(values, score, stages):
+    rows = values.xs(score, level="score").reset_index()
+    return report.by_column(rows[rows["stage"].isin(stages)], "embedding", "stage", "auroc")
+
+
+for score in SCORES[:2]:
+    parts = (
+        by_stage(mean, score, ["before"]),
+        by_stage(change, score, ["DCR", "ICR 5", "lifted ICR 5"]),
+    )
+    plots.show_table(
+        pd.concat(parts, axis=1).fillna("–"),
+        f"The {report.title(score)} score: AUROC before (%), and its change in points.",
+    )
+theirs = published("rectification_outliers").query("outliers == 'average'")
+theirs = theirs.set_index(["dataset", "loss", "stage"])[["auroc", "fpr95"]]
+cost = theirs.xs(("cider", "ICR 5"), level=[1, 2]) - theirs.xs(("cider", "before"), level=[1, 2])
+plots.say(
+    "The figures are means over the four sets, ± the deviation over three seeds. In the paper, "
+    f"five rounds change CIDER's AUROC by {report.number(cost.loc['cifar100', 'auroc'])} points on "
+    f"CIFAR-100, and by {report.number(cost.loc['cifar10', 'auroc'])} on CIFAR-10.\n\n{provenance}"
+)
+
+# %% [markdown]
+# The paper measures the cost only for CIDER, and there we agree: it is a point or two. On CIFAR-10
+# the lift removes it. **With OPL on CIFAR-100 the neighbour score loses far more.** Those means
+# lean together most, so rectification must stretch the space most, and that spreads the test images
+# of a class as well. The Mahalanobis score allows for a stretch, and hardly changes. If you have
+# both versions of the features, look for outliers in the unrectified one.
+
+
+# %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show each set of outliers"}
+def show_sets(rows, heading):
+    tables = {m: report.by_column(rows, "stage", "outliers", m) for m in ("auroc", "fpr95")}
+    plots.show_table(pd.concat(tables).rename(index=report.title), heading)
+
+
+for name, rows in ours.query("score == 'knn'").groupby("embedding", sort=False):
+    show_sets(rows, f"{report.title(name)}: the neighbour score (%).")
+for (table, dataset), rows in published("rectification_outliers").groupby(["table", "dataset"]):
+    rows = rows.assign(stage=rows["loss"].map(report.title) + ", " + rows["stage"])
+    rows = rows[~rows["stage"].str.contains("ICR [34]")]
+    show_sets(rows, f"The paper's Table {table}, {report.title(dataset)} (%).")
+
+# %% [markdown]
+# ## Worse than guessing
+#
+# A useless score has an AUROC of 50%. A score *below* that is informative, and points the wrong
+# way: it takes outliers to be nearer to the training set than the test images are. One way to get
+# such a score is to leave out the scaling to unit length. A network answers weakly to what it has
+# not learnt, so outliers have short features. And short vectors are near to one another, and not
+# far from anything.
+
+# %% tags=["remove-input"]
+before = mean.xs("before", level="stage").reset_index()
+lengths = before[before["score"].isin(["knn", "knn, raw lengths", "shortness"])]
+lengths = lengths.replace({"knn": "unit length", "knn, raw lengths": "raw length"})
+tables = {m: report.by_column(lengths, "embedding", "score", m) for m in ("auroc", "fpr95")}
+order = ["unit length", "raw length"]
+table = pd.concat(
+    {"AUROC": tables["auroc"][[*order, "shortness"]], "FPR95": tables["fpr95"][order]}, axis=1
+)
+plots.show_table(
+    table, "The neighbour score with and without the scaling; shortness as a score (%)."
+)
+opl = theirs.xs(("opl", "before"), level=[1, 2])
+plots.say(
+    f"The paper's OPL has an AUROC of {report.between(opl['auroc'])}%, and an FPR95 of "
+    f"{report.between(opl['fpr95'])}%."
+)
+
+# %% [markdown]
+# With unit lengths, **OPL does not collapse for us**: it finds outliers about as well as CIDER.
+# With raw lengths the same features lose much or all of that, and some fall below guessing. The
+# column *shortness* shows why: that alone is a detector, and the raw distance works against it.
+#
+# We saved both kinds of features before any scaling. But CIDER's published network scales them as
+# its last step, and OPL's does not. So a missing scaling would strike OPL alone, as in the paper.
+# That is a guess at the cause, since we have not seen the paper's code. But its figure is no
+# evidence that OPL's features are unfit for the task.
+#
+# ## What to remember
+#
+# - Distances from compact classes find outliers. Scale the features to unit length first.
+# - Rectification costs the neighbour score little under CIDER, and can cost it much under OPL. The
+#   Mahalanobis score hardly changes.
+# - An AUROC below 50% is a sign of a fault to look for, and not of a weak detector.
+#
+# ## Exercises
+#
+# :::{exercise} The short outlier
+# :label: ex-detection-short
+#
+# Let every training feature have the length 1, and let an inlier of that length lie at the angle
+# $\varphi$ from its $k$-th neighbour. An outlier has features of length 0. For which $\varphi$ does
+# the unscaled neighbour score rank the outlier as the more ordinary of the two? What if the inlier
+# has the length $r$, and $\varphi = 0$?
+# :::
+#
+# :::{solution} ex-detection-short
+# :class: dropdown
+#
+# The outlier is at the distance 1 from every training feature, and the inlier at
+# $2\sin(\varphi/2)$ from its neighbour. So the order is wrong when $\varphi > 60^\circ$. In the
+# second case the inlier's distance is $\lvert r - 1\rvert$, and the order is wrong when $r > 2$,
+# although the direction is perfect. Real features vary in length, and then a short outlier also
+# finds short training features near it.
+# :::
+#
+# :::{exercise} A score that a linear map cannot change
+# :label: ex-detection-invariant
+#
+# Apply an invertible linear map to the training features and to the queries. Check that the
+# Mahalanobis distance stays as it was, if nothing is scaled and the ridge is negligible, and that
+# the neighbour distance does not. Why does that make the Mahalanobis score the steadier under ICR?
+# :::
+#
+# :::{solution-start} ex-detection-invariant
+# :class: dropdown
+# :::
+#
+# Let $x$ be a query less a class mean. The covariance $\Sigma$ becomes $A\Sigma A^\top$, and the
+# two factors $A$ cancel in $(Ax)^\top(A\Sigma A^\top)^{-1}Ax$. ICR is not linear, but it changes
+# only the directions in the span of the means, and the covariance takes up what its stretching has
+# in common between the classes.
+
+# %%
+rng = np.random.default_rng(0)
+P = rng.normal(size=(64, 12))  # twelve features that are linearly independent
+known, asked, A = X @ P, digits @ P, np.diag(np.geomspace(1, 10, 12))
+
+scores = {
+    "Mahalanobis": lambda Q, T: mahalanobis_distance(Q, T, y, ridge=1e-12, normalize=False),
+    "neighbour": lambda Q, T: knn_distance(Q, T, normalize=False),
+}
+same = {name: np.allclose(f(asked, known), f(asked @ A, known @ A)) for name, f in scores.items()}
+assert same == {"Mahalanobis": True, "neighbour": False}
+same
+
+# %% [markdown]
+# :::{solution-end}
+# :::
+#
+# :::{exercise} Inside or outside the span?
+# :label: ex-detection-span
+#
+# After ICR, the first ten columns are the classes, and the other 54 are what ICR never touched.
+# Predict which part finds the digits better: the lack of a high class coordinate, or the length of
+# the rest.
+# :::
+#
+# :::{solution-start} ex-detection-span
+# :class: dropdown
+# :::
+#
+# The rest does, by far. A piece of clothing that is hard to name lies between two classes, but
+# still in the span of the means. A digit leaves it. So keep those columns, if outliers matter.
+
+# %%
+icr = ICR().fit(X, y)
+pair = [icr.transform(rows) for rows in (clothes, digits)]
+by_classes = auroc(*(-Z[:, :10].max(axis=1) for Z in pair))
+by_rest = auroc(*(np.linalg.norm(Z[:, 10:], axis=1) for Z in pair))
+assert by_rest > by_classes + 0.1
+print(f"AUROC by the class coordinates: {by_classes:.0%}; by the rest: {by_rest:.0%}")
+
+# %% [markdown]
+# :::{solution-end}
+# :::

@@ -1,6 +1,23 @@
 # %% [markdown]
 # (ch-dimension)=
 # # Tables 1 and 2: does a wider embedding help?
+#
+# More dimensions leave more room for right angles. The paper {cite:p}`anonymous_rectification`
+# trains embeddings of 64 to 1024 dimensions, and finds that the class means come nearer to
+# orthogonal as $d$ grows, but never near enough. That is its case for a second phase. We repeat its
+# Tables 1, 2, 6 and 7, and its Figures 5 and 9.
+#
+# **Aims.** To measure orthogonality, compactness and accuracy against $d$. To know how much of the
+# overlap is for lack of room.
+#
+# **Prerequisites.** {ref}`ch-losses`. **Time.** About 25 minutes.
+#
+# ## A quick run
+#
+# To train a whole network for each loss, size and seed would take days on a CPU. So we freeze the
+# features, and train only a *head* on them: one hidden layer, and $d$ outputs. As in
+# {ref}`ch-train`, OPL's output passes through a ReLU, and the other losses' does not. In the
+# default run the frozen features are simply the pixels of Fashion-MNIST.
 
 # %% tags=["parameters"]
 features = "fashion_mnist_6k"  # the name or the .npz file of frozen features
@@ -21,9 +38,14 @@ cosines_csv = ""  # a file for the cosines between the class means, at the least
 cache = ""  # a folder that keeps finished heads, so that a stopped run resumes
 
 # %% tags=["hide-input"]
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import pdist
 
-from orthoclass.experiments import parameters, stored
+from orthoclass.experiments import parameters, plots, stored
 from orthoclass.experiments.recipe import Recipe
+from orthoclass.experiments.rectification import report
 from orthoclass.experiments.rectification.dimension import heads, recipes
 from orthoclass.experiments.rectification.embeddings import load_embedding
 
@@ -34,25 +56,280 @@ given = parameters.collect(
 )
 if cosines_csv:
     stored.check_destination(cosines_csv, "cosines_csv")
-common = Recipe(
-    form=form,
-    epochs=epochs,
-    batch_size=batch_size,
-    learning_rate=learning_rate,
-    momentum=momentum,
-    precision=precision,
-)
-grid = recipes(
-    common,
-    parameters.items("losses", losses),
-    parameters.numbers("sizes", sizes, int),
-    seeds,
-    hidden,
-)
+settings = ["form", "epochs", "batch_size", "learning_rate", "momentum", "precision"]
+common = Recipe(**{name: given[name] for name in settings})
+kinds, widths = parameters.items("losses", losses), parameters.numbers("sizes", sizes, int)
 
 # %%
 frozen = load_embedding(features)
+grid = recipes(common, kinds, widths, seeds, hidden)
 live, live_cosines = heads(frozen, grid, device, folder, cache)
 for path, rows in [(csv, live), (cosines_csv, live_cosines)]:
     if path:
         stored.write_run(path, rows, stored.command("dimension", given), [frozen.data])
+
+# %% tags=["hide-input"]
+PANELS = {"orthogonality": "train", "compactness": "train", "softmax_top1": "test"}
+LOSSES = ["opl", "cider", "mcr2", "none"]
+
+
+def against_d(ax, rows, measure, dataset=None):
+    """Our mean and range over the seeds for each loss, and the paper's figures for a dataset."""
+    scale = 100 if "top" in measure else 1
+    for loss, one in rows[rows["part"] == PANELS[measure]].groupby("loss", sort=False):
+        style, values = (
+            plots.class_style(LOSSES.index(loss)),
+            (scale * one[measure]).groupby(one["d"]),
+        )
+        ax.plot(values.mean(), label=report.title(loss), **style)
+        ax.fill_between(
+            values.min().index, values.min(), values.max(), color=style["color"], alpha=0.25, lw=0
+        )
+        theirs = report.paper(dataset, loss, [1, 2, 7, 8]).query("stage == 'before'")
+        if measure in theirs:
+            known = scale * theirs.set_index("d")[measure].dropna()
+            ax.plot(
+                known,
+                "--",
+                fillstyle="none",
+                lw=1,
+                label=f"{report.title(loss)}, the paper",
+                **style,
+            )
+    ax.set(xscale="log", xlabel="$d$", ylabel=report.title(measure) + " (%)" * (scale > 1))
+    ax.set_xticks(rows["d"].unique(), rows["d"].unique())
+    ax.minorticks_off()
+
+
+fig, axes = plots.subplots(1, 2, figsize=(6.4, 2.9))
+for ax, measure in zip(axes, ["orthogonality", "softmax_top1"], strict=True):
+    against_d(ax, live, measure)
+axes[0].set(ylim=0)
+axes[1].legend()
+plots.show(
+    fig,
+    caption="Heads of several sizes: the mean |cos| of the training means, and the test accuracy "
+    "of the linear classifier that is trained with the head, which the paper calls softmax.",
+    alt="Two panels, with a curve for each loss against the size of the embedding.",
+)
+
+# %% [markdown]
+# ## On CIFAR
+#
+# For the stored runs the frozen backbone is `facebook/dinov2-small` {cite:p}`oquab2024dinov2`, a
+# public vision transformer that was trained without labels. We enlarge each image to 98 × 98
+# pixels, and keep its class token and its mean patch token: 768 numbers. For CIFAR-100
+# {cite:p}`krizhevsky2009cifar` that took a quarter of an hour, on one core with bfloat16:
+#
+# ```bash
+# pip install -e ".[backbone]"
+# python -m orthoclass.experiments.backbone cifar100 dinov2_cifar100.npz --size 98 \
+#   --precision bfloat16 --limit 1000 --outliers ood_textures_10,cifar10_12k,mnist_12k,fashion_mnist
+# ```
+#
+# Our CIFAR-10 is `cifar10_12k`, a stratified fifth: 10,000 training and 2,000 test images. It went
+# through the same command, with `cifar100` among the outliers. `mnist_12k` and `ood_textures_10`
+# are subsets too, and are not distributed; name `cifar10`, `mnist` and `textures` for the whole
+# sets. The size of 98 and the heads' settings were chosen on training images alone.
+
+# %% tags=["remove-input"]
+ours, provenance = report.stored_rows("dimension")
+ours["dataset"] = ours["features"].str.removeprefix("dinov2_")
+fig, axes = plots.subplots(3, 2, figsize=(6.4, 7.0), sharex=True)
+for column, dataset in zip(axes.T, ["cifar100", "cifar10"], strict=True):
+    for ax, measure in zip(column, PANELS, strict=True):
+        against_d(ax, ours.query("dataset == @dataset"), measure, dataset)
+    column[0].set(title=report.title(dataset), ylim=0)
+fig.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+plots.show(
+    fig,
+    caption="Heads on DINOv2 (solid, with the range over the seeds), and the paper's ResNet-9 "
+    "(dashed). The geometry is that of the training set, and the accuracy that of the test set. "
+    "Our copy of the paper lacks Table 6 and the end of Table 1; two points of each loss on "
+    "CIFAR-10 come from its Table 8.",
+    alt="Six panels of curves against the size of the embedding, most of them nearly level.",
+)
+plots.say(provenance)
+
+# %% tags=["remove-input"]
+by = ["dataset", "loss", "d"]
+cos = ours.query("part == 'train'").groupby(by)["orthogonality"].mean()["cifar100"]
+top1 = ours.query("part == 'test'").groupby(by)["softmax_top1"].mean()["cifar100"]
+theirs = {loss: report.paper("cifar100", loss, [1, 2]).groupby("d").max() for loss in LOSSES[:2]}
+assert top1[LOSSES[:2]].min() > theirs["opl"]["softmax_top1"].max()
+assert cos["opl", 1024] < cos["opl", 64]
+assert cos.min() > 0.01
+plots.say(
+    f"On CIFAR-100 the OPL heads reach {report.between(top1['opl'])}% and the CIDER heads "
+    f"{report.between(top1['cider'])}%, against the paper's best of "
+    f"{report.number(theirs['opl']['softmax_top1'].max())}%. That is to the credit of the "
+    "backbone, and says nothing of the losses. The geometry is the paper's. From $d = 64$ to 1024, "
+    f"OPL's mean |cos| falls from {cos['opl', 64]:.2f} to {cos['opl', 1024]:.2f}, where the paper "
+    f"has {theirs['opl']['orthogonality'][64]:.2f} and {theirs['opl']['orthogonality'][1024]:.2f}. "
+    f"CIDER's hardly moves, and ends at {cos['cider', 1024]:.3f}, against the paper's "
+    f"{theirs['cider']['orthogonality'][1024]:.3f}. Our accuracy does not grow with $d$. "
+    f"MCR², with one seed, has a mean |cos| of {report.between(cos['mcr2'], 'orthogonality')} and "
+    f"an accuracy of {report.between(top1['mcr2'])}%."
+)
+
+# %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show Tables 1, 2, 6 and 7"}
+plots.say("Each cell is our mean ± deviation over the seeds, and the paper's figure in brackets.")
+for (dataset, loss), rows in ours.groupby(["dataset", "loss"], sort=False):
+    theirs = report.paper(dataset, loss, [1, 2, 7, 8]).query("stage == 'before'")
+    parts = {"train": ["orthogonality", "compactness"], "test": ["softmax_top1", "softmax_top5"]}
+    tables = {
+        part: report.by_measure(rows.query("part == @part"), "d", measures, theirs)
+        for part, measures in parts.items()
+    }
+    plots.show_table(pd.concat(tables, axis=1), f"{report.title(dataset)}, {report.title(loss)}")
+
+# %% [markdown]
+# ## Which classes overlap?
+#
+# A mean hides whether every pair overlaps a little, or a few overlap a lot.
+
+# %% tags=["remove-input"]
+cosines, _ = report.stored_rows("cosines")
+
+
+def matrices(dataset):
+    rows = cosines[cosines["features"] == f"dinov2_{dataset}"].dropna(axis=1)
+    groups = rows.set_index("class").groupby(["loss", "d"])
+    keys = [(loss, d) for loss in ("opl", "cider") for d in (64, 1024)]
+    return {key: groups.get_group(key).filter(regex=r"^\d+$") for key in keys}
+
+
+def heat_maps(dataset, caption):
+    maps = matrices(dataset)
+    order = leaves_list(linkage(maps["opl", 1024], "average"))
+    fig, axes = plots.subplots(2, 2, figsize=(6.4, 5.6), sharex=True, sharey=True)
+    for ax, ((loss, d), cos) in zip(axes.flat, maps.items(), strict=True):
+        picture = ax.imshow(cos.iloc[order, order], cmap="RdBu_r", vmin=-1, vmax=1)
+        ax.set(title=f"{report.title(loss)}, $d$ = {d}", xlabel="class", xticks=[])
+        ax.set(yticks=range(10), yticklabels=cos.index[order]) if len(cos) == 10 else ax.set(
+            ylabel="class", yticks=[]
+        )
+        ax.label_outer()
+    fig.colorbar(picture, ax=axes, label="cosine", shrink=0.6, ticks=[-1, 0, 1])
+    plots.show(
+        fig,
+        caption=caption,
+        alt=f"Four heat maps of the class means of {report.title(dataset)}, each with a dark "
+        "diagonal.",
+    )
+
+
+heat_maps(
+    "cifar100",
+    "CIFAR-100: the cosines between the training means of one seed, with similar classes side by "
+    "side. OPL leaves blocks of classes that lean together. CIDER is more even, as the paper "
+    "notes. Sixteen times the dimensions change little.",
+)
+pairs = matrices("cifar100")["opl", 1024]
+pairs = pairs.set_axis(pairs.index, axis=1).where(np.triu(np.ones((100, 100), bool), 1)).stack()
+plots.say(
+    "Under OPL at $d = 1024$, the closest pairs are "
+    + "; ".join(
+        f"{a} and {b} ({cos:.2f})".replace("_", " ") for (a, b), cos in pairs.nlargest(3).items()
+    )
+    + "."
+)
+heat_maps(
+    "cifar10",
+    "CIFAR-10. OPL makes nearly all pairs orthogonal and leaves one pair overlapping, as in the "
+    "paper's Figure 9. CIDER gives every pair the cosine $-1/9$ of {prf:ref}`thm-cider-simplex`, "
+    "at either size.",
+)
+
+# %% [markdown]
+# ## What to remember
+#
+# - No loss and no size gave orthogonal means, so the paper's case for a second phase stands.
+# - Lack of room explains little of the overlap. Classes overlap because they look alike, or because
+#   the loss asks for it.
+# - Rectification needs $d \ge k$. Beyond that, width bought us little.
+#
+# ## Exercises
+#
+# :::{exercise} How much overlap must there be?
+# :label: ex-dimension-welch
+#
+# Let $G$ hold the cosines between $k$ unit vectors in $d < k$ dimensions. From the trace and the
+# rank of $G$, show that the mean of $G_{ij}^2$ over $i \ne j$ is at least
+# $\frac{k - d}{d\,(k-1)}$. What root mean square cosine does that allow for $k = 100$ and $d = 64$?
+# :::
+#
+# :::{solution-start} ex-dimension-welch
+# :class: dropdown
+# :::
+#
+# $G$ has at most $d$ eigenvalues that are not zero, and they add up to its trace, $k$. By the
+# Cauchy–Schwarz inequality their squares add up to at least $k^2/d$. That sum is also
+# $\sum_{i,j} G_{ij}^2$, of which the diagonal gives $k$. Divide $k^2/d - k$ by $k(k-1)$. This is
+# known as the Welch bound. Our heads are well above it.
+
+# %%
+bound = np.sqrt((100 - 64) / (64 * 99))
+for loss in ("opl", "cider"):
+    G = matrices("cifar100")[loss, 64].to_numpy()
+    found = np.sqrt(np.mean(G[~np.eye(100, dtype=bool)] ** 2))
+    assert found > bound
+    print(f"{report.title(loss)}: {found:.2f}, against a bound of {bound:.3f}")
+
+# %% [markdown]
+# :::{solution-end}
+# :::
+#
+# :::{exercise} Random means
+# :label: ex-dimension-random
+#
+# Draw 100 Gaussian vectors in 64 and in 1024 dimensions, and compute their mean |cos|. Predict what
+# happens to both figures if the vectors first pass through a ReLU, as OPL's features do.
+# :::
+#
+# :::{solution-start} ex-dimension-random
+# :class: dropdown
+# :::
+#
+# Random directions have a mean |cos| near $\sqrt{2/(\pi d)}$, so for them width does help. After a
+# ReLU all vectors share a positive part, and the cosine is near $1/\pi$ at any width. Features that
+# cannot be negative become orthogonal only by using different coordinates.
+
+# %%
+table = {}
+for d in (64, 1024):
+    V = np.random.default_rng(0).normal(size=(100, d))
+    table[d] = [abs(1 - pdist(A, "cosine")).mean() for A in (V, V.clip(min=0))]
+    assert np.allclose(table[d], [np.sqrt(2 / (np.pi * d)), 1 / np.pi], rtol=0.05)
+pd.DataFrame(table, index=["Gaussian", "after a ReLU"]).round(3)
+
+# %% [markdown]
+# :::{solution-end}
+# :::
+#
+# :::{exercise} The rank of a head
+# :label: ex-dimension-rank
+#
+# Train a CIDER head with 16 hidden units and $d = 256$ on the bundled pixels, and compute the rank
+# of its features. What does that say about $d = 1024$ behind the stored runs' 512 hidden units?
+# :::
+#
+# :::{solution-start} ex-dimension-rank
+# :class: dropdown
+# :::
+#
+# The output is an affine function of the hidden layer, so its rank is at most 17. In the stored
+# runs it is at most 513, and the step from $d = 512$ to 1024 adds next to no room. The same holds
+# for any network whose last layer is wider than the one before it, unless a ReLU follows.
+
+# %%
+from orthoclass.experiments.training import embed, train
+
+X, y, _, _ = load_embedding("fashion_mnist_6k").split(np.float32)
+network, _ = train(X, y, Recipe(loss="cider", width=16 // 8, n_features=256, epochs=1))
+assert np.linalg.matrix_rank(embed(network, X), rtol=1e-5) <= 17
+print("The 256 features have a rank of at most 17.")
+
+# %% [markdown]
+# :::{solution-end}
+# :::

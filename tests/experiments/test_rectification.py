@@ -246,3 +246,16 @@ def test_the_papers_averages_check_our_copy_of_its_outlier_tables():
     for measure in ("fpr95", "auroc"):
         means = sets[measure].groupby(level=[0, 1, 2]).mean()
         assert (means - printed[measure]).abs().max() < 1e-4
+
+
+def test_gains_count_digits_from_the_training_means():
+    table = [
+        ("before", "train", 1e-1, 0.8),
+        ("before", "test", 2e-1, 0.7),
+        ("ICR 2", "train", 1e-4, 0.6),
+        ("ICR 2", "test", 3e-2, 0.5),
+    ]
+    rows = pd.DataFrame(table, columns=["stage", "part", "orthogonality", "compactness"])
+    found = report.gains(rows.assign(embedding="e", seed=0), rounds=2).iloc[0]
+    assert list(found[["digits", "compactness", "test_cosine"]]) == pytest.approx([1.5, 0.8, 0.03])
+    assert report.paper_gains()["cifar100", "opl"] == pytest.approx(0.97, abs=0.01)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from orthoclass.experiments import plots, stored
@@ -34,6 +35,8 @@ TITLES = {name: title for name, (title, _, _) in FAMILIES.items()} | {
     "fashion_mnist": "Fashion",
     "orthogonality": "mean |cos|",
     "least_singular_value": "least singular value",
+    "digits": "digits a round",
+    "test_cosine": "test means, after",
     "fpr95": "FPR95",
     "auroc": "AUROC",
     "knn": "neighbour",
@@ -62,7 +65,7 @@ STAGE_STYLES: dict[str, dict[str, Any]] = {
     "DCR": plots.class_style(1),
     "ICR": plots.class_style(0),
 }
-_PLAIN = ("compactness", "least_singular_value", "near_moved", "far_moved")
+_PLAIN = ("compactness", "test_cosine", "least_singular_value", "near_moved", "far_moved")
 
 
 def title(name: Any) -> str:
@@ -86,11 +89,41 @@ def paper(dataset: str | None, loss: str, tables: Sequence[int]) -> pd.DataFrame
     return rows.pivot(index=["d", "stage", "part"], columns="measure", values="value").reset_index()
 
 
+def gains(rows: pd.DataFrame, rounds: int = 5) -> pd.DataFrame:
+    """Return, for each embedding and seed, the digits of orthogonality gained in a round of ICR.
+
+    Beside them are the training set's compactness before, and the test means' mean |cos| after.
+    """
+
+    def at(stage: str, part: str) -> pd.DataFrame:
+        chosen = rows[(rows["stage"] == stage) & (rows["part"] == part)]
+        return chosen.set_index(["embedding", "seed"])
+
+    first, last = at("before", "train"), at(f"ICR {rounds}", "train")
+    table = {
+        "compactness": first["compactness"],
+        "digits": np.log10(first["orthogonality"] / last["orthogonality"]) / rounds,
+        "test_cosine": at(f"ICR {rounds}", "test")["orthogonality"],
+    }
+    return pd.DataFrame(table).reset_index()
+
+
+def paper_gains() -> pd.Series:
+    """Return the paper's digits a round, for each dataset and loss that it has them for."""
+    rows = published("rectification").query("table in (3, 8) and measure == 'orthogonality'")
+    table = rows.query("d == 1024").pivot(
+        index=["dataset", "loss"], columns="stage", values="value"
+    )
+    return np.log10(table["before"] / table["ICR 5"]) / 5
+
+
 def number(value: float, measure: str = "", digits: int = 1) -> str:
     """Write a figure as the book does: shares in percent, and tiny cosines by their exponent."""
     if measure == "orthogonality":
         return figure(value)
     value += 1e-9  # this settles a mean that lies between two roundings
+    if measure == "digits":
+        return f"{value:z.{digits + 1}f}"
     return f"{value:z.{digits + 2}f}" if measure in _PLAIN else f"{100 * value:z.{digits}f}"
 
 
