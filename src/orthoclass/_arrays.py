@@ -148,6 +148,11 @@ def like(result: Tensor, X: Samples) -> Any:
     return result.to(X.device) if isinstance(X, Tensor) else result.cpu().numpy()
 
 
+def scalar_like(value: Tensor, X: Samples) -> Any:
+    """Return a scalar in X's working type and on its device if X is a tensor, and else a float."""
+    return value.to(working_dtype(X)).to(X.device) if isinstance(X, Tensor) else value.item()
+
+
 def _not_finite(row: int, column: int) -> ValueError:
     return ValueError(
         f"X holds NaN or infinity, first at row {row}, column {column} (counting from 0). Leave "

@@ -11,8 +11,8 @@ from orthoclass._arrays import (
     check_samples,
     encode_labels,
     read_rows,
+    scalar_like,
     working_device,
-    working_dtype,
 )
 from orthoclass._base import check_number
 from orthoclass._math import rate
@@ -43,7 +43,7 @@ def coding_rate(Z: Samples, eps2: float = 0.1) -> Any:
     """
     check_number("eps2", eps2)
     rows, d = _rows(Z)
-    return _scalar(rate.coding_rate(rows, eps2, d), Z)
+    return scalar_like(rate.coding_rate(rows, eps2, d), Z)
 
 
 def rate_reduction(Z: Samples, y: Any, eps2: float = 0.1) -> Any:
@@ -74,7 +74,7 @@ def rate_reduction(Z: Samples, y: Any, eps2: float = 0.1) -> Any:
     check_number("eps2", eps2)
     rows, d = _rows(Z)
     labels = encode_labels(y, len(rows))[1].to(rows.device)
-    return _scalar(rate.coding_rate(rows, eps2, d) - rate.class_rate(rows, labels, eps2, d), Z)
+    return scalar_like(rate.coding_rate(rows, eps2, d) - rate.class_rate(rows, labels, eps2, d), Z)
 
 
 def _rows(Z: Samples) -> tuple[Tensor, int]:
@@ -93,7 +93,3 @@ def _same_products(rows: sp.csr_array) -> Tensor:
         return torch.from_numpy(rows.toarray())
     values, vectors = torch.linalg.eigh(torch.from_numpy((rows @ rows.T).toarray()))
     return vectors * values.clamp(min=0).sqrt()
-
-
-def _scalar(value: Tensor, Z: Samples) -> Any:
-    return value.to(working_dtype(Z)).to(Z.device) if isinstance(Z, Tensor) else value.item()

@@ -13,6 +13,7 @@ from orthoclass._arrays import (
     like,
     read_rows,
     require_two_classes,
+    scalar_like,
     working_device,
     working_dtype,
 )
@@ -97,7 +98,7 @@ def orthogonality(X: Samples, y: Any) -> Any:
     >>> round(orthogonality([[1, 0], [3, 4]], ["a", "b"]), 6)
     0.6
     """
-    return _scalar(geometry.orthogonality(_class_means(X, y, pairs=True).means), X)
+    return scalar_like(geometry.orthogonality(_class_means(X, y, pairs=True).means), X)
 
 
 def compactness(X: Samples, y: Any) -> Any:
@@ -125,7 +126,7 @@ def compactness(X: Samples, y: Any) -> Any:
     0.9
     """
     found = _class_means(X, y, pairs=False)
-    return _scalar(geometry.compactness(found.means, found.unit_means), X)
+    return scalar_like(geometry.compactness(found.means, found.unit_means), X)
 
 
 def _class_means(X: Samples, y: Any, *, pairs: bool) -> ClassMeans:
@@ -153,7 +154,3 @@ def _direction(name: str, vector: Any, d: int, device: torch.device) -> tuple[Te
         raise ValueError(f"{name} is zero or not finite. Give a vector that has a direction.")
     direction = geometry.unit(read_rows(row, device, torch.float64)[0])
     return direction, geometry.resolution(working_dtype(row))
-
-
-def _scalar(value: Tensor, X: Samples) -> Any:
-    return like(value.to(working_dtype(X)), X) if isinstance(X, Tensor) else value.item()
