@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
+import numpy as np
 import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
@@ -103,9 +104,8 @@ class ReduNetClassifier(
         checked = _arrays.check_samples(X, self, reset=True, sparse=True)
         classes, labels = _arrays.encode_labels(y, checked.shape[0])
         _arrays.require_two_classes(classes)
-        self._build(
-            checked, labels, None if self.n_layers == "auto" else int(self.n_layers), device
-        )
+        n_layers = None if self.n_layers == "auto" else int(self.n_layers)
+        self._build(checked, labels, n_layers, device)
         self.classes_ = classes
         return self
 
@@ -238,9 +238,7 @@ class ReduNetClassifier(
         self._n_features_out = model.learnt.axes.shape[1] + 1
         self.n_layers_, self.ridge_ = len(model.network.layers), model.learnt.ridge
         self.eps2_, self.eta_ = self._n_features_out / (ROOM * k), m / (ROOM * k)
-        self.rate_reduction_ = torch.tensor(
-            model.reductions, dtype=torch.float64, device="cpu"
-        ).numpy()
+        self.rate_reduction_ = np.array(model.reductions)
 
     def _names(self) -> Any:
         return getattr(self, "feature_names_in_", None)
@@ -249,16 +247,14 @@ class ReduNetClassifier(
         check_is_fitted(self)
         device = _arrays.working_device(self.device, X)
         checked = _arrays.check_samples(X, self, sparse=True)
-        return checked, self._model if self._model.P.device == device else moved(
-            self._model, device
-        )
+        here = self._model.P.device == device
+        return checked, self._model if here else moved(self._model, device)
 
     def _blocks(self, X: Checked, model: Classifier) -> Iterator[Iterator[Stage]]:
         """Yield each block of rows' way through the layers."""
         held = self._n_features_out * (len(self.classes_) + 4) + 3 * model.P.shape[1]
-        for rows in _arrays.row_blocks(
-            X.shape[0], 2 * max(held, 0 if sp.issparse(X) else X.shape[1])
-        ):
+        width = 2 * max(held, 0 if sp.issparse(X) else X.shape[1])
+        for rows in _arrays.row_blocks(X.shape[0], width):
             yield model.stages(unit_rows(_arrays.read_rows(X, model.P.device, rows=rows)))
 
     def _last(self, X: Samples, pick: Callable[..., Tensor]) -> Any:
@@ -269,10 +265,8 @@ class ReduNetClassifier(
 
     def _staged(self, X: Samples, pick: Callable[..., Tensor]) -> Iterator[Any]:
         checked, model = self._prepare(X)
-        dtype, layers = (
-            _arrays.working_dtype(checked),
-            zip(*self._blocks(checked, model), strict=True),
-        )
+        dtype = _arrays.working_dtype(checked)
+        layers = zip(*self._blocks(checked, model), strict=True)
         next(layers)  # the entry
         return (
             _arrays.like(torch.cat([pick(*stage).to(dtype) for stage in blocks]), X)

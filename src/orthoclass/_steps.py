@@ -88,9 +88,9 @@ class ImputeScale(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 by = 1e6 / np.where(totals > 0, totals, 1)
                 values *= np.repeat(by, np.diff(rows.indptr)) if sp.issparse(rows) else by[:, None]
             np.log1p(values, out=values)
-        if not isinstance(X, Tensor):
-            return rows
-        return rows if sp.issparse(rows) else like(torch.from_numpy(rows), X)
+        if isinstance(X, Tensor) and not sp.issparse(rows):
+            return like(torch.from_numpy(rows), X)
+        return rows
 
     def _copy(self, X: Samples, scaling: str, *, reset: bool) -> Any:
         """Return X as a new floating-point array, if this scaling can take its values."""

@@ -67,9 +67,8 @@ class NearestSubspace(ClassifierMixin, TensorEstimator):
 
         With two classes it is the second column less the first, as scikit-learn has it.
         """
-        scores = -self._distances(X).to(
-            _arrays.working_dtype(_arrays.check_samples(X, sparse=True))
-        )
+        distances = self._distances(X)
+        scores = -distances.to(_arrays.working_dtype(_arrays.check_samples(X, sparse=True)))
         return _arrays.like(scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores, X)
 
     def predict(self, X: Samples) -> NDArray[Any]:

@@ -24,8 +24,8 @@ def unit_rows(X: Rows) -> Rows:
     """Return a float64 copy of X with rows of unit length, whatever their scale was."""
     if sp.issparse(X):
         X = X.astype(np.float64)
-        for size in (lambda: abs(X).max(axis=1).toarray(), lambda: X.power(2).sum(axis=1) ** 0.5):
-            X.data /= np.repeat(np.ravel(size()).clip(min=1e-308), np.diff(X.indptr))
+        _divide_rows(X, abs(X).max(axis=1).toarray())  # its squares could overflow or vanish
+        _divide_rows(X, X.power(2).sum(axis=1) ** 0.5)
         return X
     unit = X.to(torch.float64, copy=True)
     if X.dtype == torch.float64:  # its squares could overflow or vanish
@@ -70,6 +70,11 @@ def lower_gram(Z: Tensor) -> Tensor:
     for i in range(0, m, strip):
         G[i : i + strip, : i + strip] = _dense_inner(Z[i : i + strip], Z[: i + strip])
     return G
+
+
+def _divide_rows(X: Rows, sizes: Any) -> None:
+    """Divide each sparse row by its size, in place."""
+    X.data /= np.repeat(np.ravel(sizes).clip(min=1e-308), np.diff(X.indptr))
 
 
 def _dense_inner(A: Tensor, B: Tensor) -> Tensor:

@@ -25,11 +25,11 @@ class Subspace:
         origin = inner(weights, X.T, device)
         size = squared_lengths(X, device).sum()
         if sp.issparse(X):  # centre the products, since centred rows would be dense
-            G = inner(X.T, X.T, device) if m > d else inner(X, X, device)
             if m > d:
+                G = inner(X.T, X.T, device)
                 G -= m * origin.T @ origin
             else:
-                shared = inner(X, origin, device)
+                G, shared = inner(X, X, device), inner(X, origin, device)
                 G += origin @ origin.T - shared - shared.T
             noise = 1e-14 * size
         else:
