@@ -74,12 +74,8 @@ class OPLLoss(nn.Module):
         with _no_autocast(features):
             Z = losses.directions(features.to(working_dtype(features)))
             blocks = list(row_blocks(len(Z), 4 * len(Z)))
-            parts = [
-                _recomputed(losses.pair_sums, Z, labels, rows, self.dispersion == "mean_abs")
-                if len(blocks) > 1
-                else losses.pair_sums(Z, labels, rows, self.dispersion == "mean_abs")
-                for rows in blocks
-            ]
+            pair_sums = _recomputed_pair_sums if len(blocks) > 1 else losses.pair_sums
+            parts = [pair_sums(Z, labels, rows, self.dispersion == "mean_abs") for rows in blocks]
             sums, counts = (torch.stack(part).sum(dim=0) for part in zip(*parts, strict=True))
             compactness, D = sums / counts.clamp(min=1)
             return compactness + self.gamma * (D.abs() if self.dispersion == "abs_mean" else D)
@@ -213,7 +209,7 @@ class CIDERLoss(nn.Module):
                 f"features is on {features.device}, but the prototypes are on "
                 f"{self.prototypes.device}. Move the loss with loss.to('{features.device}')."
             )
-        if labels.is_cpu:  # elsewhere, looking would wait for the device; torch's indexing objects
+        if labels.is_cpu:  # elsewhere looking would wait for the device, so torch is left to fail
             outside = labels[(labels < 0) | (labels >= self.n_classes)]
             if len(outside):
                 raise ValueError(
@@ -237,8 +233,8 @@ class MCR2Loss(nn.Module):
     Notes
     -----
     The determinants are found in float64, and so on the CPU for Apple's MPS. A batch of more than
-    2048 rows is worked class by class, in memory linear in the rows, and makes a GPU wait for the
-    sizes of the classes.
+    2048 rows (128 on a CPU) is worked class by class, in memory linear in the rows, and makes a GPU
+    wait for the sizes of the classes.
 
     References
     ----------
@@ -309,6 +305,6 @@ def _no_autocast(features: Tensor) -> AbstractContextManager[Any]:
     return torch.autocast(kind, enabled=False) if available else nullcontext()
 
 
-def _recomputed(function: Any, *arguments: Any) -> Any:
-    """Call a function whose intermediate values are found again, not kept, for the gradient."""
-    return checkpoint(function, *arguments, use_reentrant=False, preserve_rng_state=False)
+def _recomputed_pair_sums(*arguments: Any) -> Any:
+    """As `pair_sums`, but the intermediate values are found again, not kept, for the gradient."""
+    return checkpoint(losses.pair_sums, *arguments, use_reentrant=False, preserve_rng_state=False)
