@@ -2,6 +2,8 @@
 
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, TypeAlias
@@ -25,12 +27,19 @@ _OTHER = ("X", "y", "format", "test_idx", "file_names", "mouse_id")
 _SPELLING = {key.lower(): key for key in _SPARSE + PARTS + _OPTIONAL + _OTHER}
 
 
-def read_npz(path: Path, name: str) -> Dataset:
-    """Read a dataset without unpickling anything. Every complaint names the file."""
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in any complaint about it."""
     try:
-        return from_arrays(_read_arrays(path), name)
+        yield
     except ValueError as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
+
+
+def read_npz(path: Path, name: str) -> Dataset:
+    """Read a dataset without unpickling anything. Every complaint names the file."""
+    with reading(path):
+        return from_arrays(_read_arrays(path), name)
 
 
 def has_layout(path: Path) -> bool:
@@ -45,10 +54,8 @@ def has_layout(path: Path) -> bool:
 
 def read_samples(path: Path) -> NDArray[Any] | None:
     """Return X as it was saved, if the file has no labels for it."""
-    try:
+    with reading(path):
         arrays = _read_arrays(path)
-    except ValueError as error:
-        raise ValueError(f"Cannot read {path}: {error}") from None
     return None if "y" in arrays else arrays.get("X")
 
 

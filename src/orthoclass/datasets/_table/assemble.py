@@ -1,15 +1,13 @@
 """From one file, or two, to a `Dataset`."""
 
 import dataclasses
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from orthoclass.datasets._dataset import Dataset
-from orthoclass.datasets._npz import from_arrays
+from orthoclass.datasets._npz import from_arrays, reading
 from orthoclass.datasets._table.arrays import read_arrays
 from orthoclass.datasets._table.cells import Table
 from orthoclass.datasets._table.columns import one_column
@@ -32,13 +30,13 @@ def assemble(path: Path, request: Request) -> Dataset:
     second = None if request.labels_from is None else local_file(request.labels_from)
     labels = None
     if second:
-        with _reading(second):
+        with reading(second):
             labels = _labels_table(
                 second, request, request.sheet if second.samefile(path) else None
             )
-    with _reading(path):
+    with reading(path):
         parts = _parts(path, labels, request)
-    with _reading(second or path):
+    with reading(second or path):
         if labels is not None:
             rows, j = match(labels, parts, request)
             request.notes.append(f"The labels are {labels.names[j]!r} of the second file.")
@@ -47,14 +45,6 @@ def assemble(path: Path, request: Request) -> Dataset:
                 j = one_column(labels, "groups", request.groups)
                 parts.groups = labels.cells.words(labels.at[rows, j])
         return _dataset(path.name, parts, request)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"Cannot read {path}: {error}") from None
 
 
 def _parts(path: Path, labels: Table | None, request: Request) -> Parts:
@@ -126,6 +116,7 @@ def _dataset(name: str, parts: Parts, request: Request) -> Dataset:
     if parts.groups is not None:
         kept = [parts.groups[i] for i in rows]
         fields["groups"] = groups_of(kept, lambda i: parts.where(rows[i]))
-    for key in () if keep.all() else ("X", "sample_names", "is_test"):
-        fields[key] = None if getattr(data, key) is None else getattr(data, key)[rows]
+    if not keep.all():
+        for key in ("X", "sample_names", "is_test"):
+            fields[key] = None if getattr(data, key) is None else getattr(data, key)[rows]
     return dataclasses.replace(data, **fields)

@@ -18,12 +18,12 @@ def one_column(table: Table, argument: str, name: Any) -> int:
     if not found:
         lower = {other.lower(): other for other in table.names}
         near = get_close_matches(str(name).lower(), lower, n=1)
-        raise ValueError(
-            f"{argument}={name!r} is not among its columns, which are {listed(table.names)}."
-            + "".join(f" Did you mean {lower[key]!r}?" for key in near)
-            + " No header was found: give a position, such as 0 or -1, or header=."
-            * (table.head is None)
-        )
+        message = f"{argument}={name!r} is not among its columns, which are {listed(table.names)}."
+        if near:
+            message += f" Did you mean {lower[near[0]]!r}?"
+        if table.head is None:
+            message += " No header was found: give a position, such as 0 or -1, or header=."
+        raise ValueError(message)
     return found[0]
 
 

@@ -28,7 +28,9 @@ def read_excel(content: bytes, form: str, request: Request, taken: Any = None) -
         row += [None] * (width - len(row))
     for top, bottom, left, right in merged:
         is_title = top >= len(rows) or sum(cell is not None for cell in rows[top]) <= 1
-        for row in () if is_title or left >= width else rows[top:bottom]:
+        if is_title or left >= width:
+            continue
+        for row in rows[top:bottom]:
             row[left:right] = [rows[top][left]] * len(row[left:right])
     flat = [cell for row in rows for cell in row]
     stored = np.array([cell if type(cell) is float else np.nan for cell in flat])
@@ -98,7 +100,7 @@ def _xlsx(content: bytes, request: Request, taken: Any) -> tuple[Rows, list[Span
     while rows and not rows[-1]:
         rows.pop()
     ranges = re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', xml[name])
-    bounds = (range_boundaries(cells.decode()) for cells in ranges)
+    bounds = (range_boundaries(area.decode()) for area in ranges)
     return rows, [(top - 1, bottom, left - 1, right) for left, top, right, bottom in bounds]
 
 

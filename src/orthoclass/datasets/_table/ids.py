@@ -7,7 +7,7 @@ import numpy as np
 
 from orthoclass.datasets._table.cells import BOOLEAN, MISSING, PADDED, WHOLE, Table
 from orthoclass.datasets._table.columns import Columns
-from orthoclass.datasets._table.names import is_date, is_id
+from orthoclass.datasets._table.names import is_date, is_id, is_nameless
 from orthoclass.datasets._table.request import listed
 
 ENOUGH = 8  # rows, to tell a counter from a measurement by its values
@@ -35,7 +35,7 @@ def find_ids(columns: Columns, groups: int | None, labels: Table | None) -> int 
     options = [j for j in [*reasons, *text] if _may_name(columns, j)]
 
     def merit(j: int) -> tuple[Any, ...]:
-        nameless = columns.numeric[j] and names[j].startswith(("Unnamed", "__index"))
+        nameless = columns.numeric[j] and is_nameless(names[j])
         return names[j] in shared and not nameless, counts[j] == m, j in reasons, not nameless, -j
 
     best = max(options, key=merit, default=None)

@@ -7,7 +7,7 @@ import numpy as np
 
 from orthoclass.datasets._table.cells import MISSING, WHOLE, Table
 from orthoclass.datasets._table.columns import one_column
-from orthoclass.datasets._table.names import is_id, is_label
+from orthoclass.datasets._table.names import is_id, is_label, is_nameless
 from orthoclass.datasets._table.parts import Parts
 from orthoclass.datasets._table.request import Request, listed
 
@@ -38,8 +38,7 @@ def match(labels: Table, parts: Parts, request: Request) -> tuple[list[int], int
         return _by_order(labels, keys, m, request), label
 
     found = {j: _rows(ids, labels.column(j)) for j in keys}
-    nameless = {j: names[j].startswith(("Unnamed", "__index")) for j in keys}
-    merit = {j: (-found[j].count(-1), names[j] == id_name, not nameless[j]) for j in keys}
+    merit = {j: (-found[j].count(-1), names[j] == id_name, not is_nameless(names[j])) for j in keys}
     key, *rivals = [j for j in keys if merit[j] == max(merit.values())]
     rows, theirs, words = found[key], labels.column(key), labels.column(label)
     if absent := [name for name, row in zip(ids, rows, strict=True) if row < 0]:

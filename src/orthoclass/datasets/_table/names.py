@@ -32,6 +32,11 @@ def is_id(name: str) -> bool:
     return name in ("#", "...1") or (name != "NO" and bool(_ID.fullmatch(_words(name))))
 
 
+def is_nameless(name: str) -> bool:
+    """Say whether the name was made up, by pandas or by this reader, for a column that had none."""
+    return name.startswith(("Unnamed", "__index"))
+
+
 def is_label(name: str) -> bool:
     return bool(_LABEL.fullmatch(_words(name)))
 
