@@ -193,7 +193,7 @@ def test_check_names_reads_and_fetches_nothing(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="Did you mean 'swarm'"):
         check_names(["iris", "swram"])
     with pytest.raises(FileNotFoundError, match="absent"):
-        check_names("absent.npz")
+        check_names(["absent.npz"])
 
 
 def test_paper_name():

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from orthoclass.experiments import plots
+from orthoclass.experiments.comparison import fixed
 from orthoclass.experiments.heads import HEADS
 from orthoclass.experiments.protocol import MODELS
 from orthoclass.experiments.splits import paper_name
@@ -88,8 +89,8 @@ def _of(paper: pd.DataFrame, name: Any) -> pd.DataFrame:
 
 
 def three_digits(x: float) -> str:
-    """Print an accuracy. The nudge settles a mean that lies between two roundings, as 0.8585."""
-    return f"{x + 1e-9:.3f}"
+    """Print an accuracy."""
+    return fixed(x, 3)
 
 
 def _mean_and_spread(mean: float, std: float) -> str:

@@ -54,7 +54,7 @@ class Plan:
                 check_number(name, number)
         check_count("seeds", self.seeds)
         check_count("n_layers", self.n_layers)
-        if not self.steps + self.etas and any(map(_takes_a_step, self.models)):
+        if not self.steps + self.etas and any(MODELS[model].follows_eta for model in self.models):
             raise ValueError("A network needs a step. Give steps (ηα), etas (η) or both.")
         if "membership" in self.measures and "input" not in self.models:
             raise ValueError("The membership is measured on the input. Add input to the models.")
@@ -75,16 +75,12 @@ def audit(datasets: Sequence[Dataset], plan: Plan) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _takes_a_step(model: str) -> bool:
-    return MODELS[model].membership is not None and not MODELS[model].own_step
-
-
 def _measure(prepared: Prepared, plan: Plan) -> Iterator[dict[str, Any]]:
     alpha = prepared.d / (prepared.m * EPS2)
     given = [(s / alpha, s) for s in plan.steps] + [(eta, eta * alpha) for eta in plan.etas]
     for model in plan.models:
         fixed = (1 / alpha, 1.0) if MODELS[model].own_step else (0.0, 0.0)
-        for eta, step in given if _takes_a_step(model) else [fixed]:
+        for eta, step in given if MODELS[model].follows_eta else [fixed]:
             ((_, Z, Z_test),) = prepared.features(
                 model, eta=eta, depths=(plan.n_layers,), eps2=EPS2, lam=LAM
             )

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from orthoclass.experiments import plots
 from orthoclass.experiments.audit_statistics import by_head
-from orthoclass.experiments.comparison import NETWORKS, curves, title
+from orthoclass.experiments.comparison import NETWORKS, curves, fixed, title
 from orthoclass.experiments.heads import HEADS
 from orthoclass.experiments.protocol import MODELS
 
@@ -17,7 +17,7 @@ _SETTINGS = ["dataset", "split", "dtype", "model", "step"]
 
 def show_numbers(table: pd.DataFrame, heading: str, digits: int = 3) -> None:
     """Display numbers under the book's names for their rows and columns."""
-    text = table.map(lambda x: "–" if pd.isna(x) else f"{x + 1e-9:z.{digits}f}")
+    text = table.map(lambda x: "–" if pd.isna(x) else fixed(x, digits))
     names = [row if isinstance(row, tuple) else (row,) for row in text.index]
     text.index = pd.Index([", ".join(filter(None, map(_label, row))) for row in names])
     plots.show_table(text.set_axis([title(name) for name in text], axis=1), heading)

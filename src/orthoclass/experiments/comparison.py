@@ -95,21 +95,22 @@ def gain(scores: pd.Series, model: str, over: str) -> pd.Series:
     return 100 * (scores.xs(model, level="model") - scores.xs(over, level="model"))
 
 
+def fixed(x: float, digits: int) -> str:
+    """Print so many decimals. The nudge settles a mean between two roundings, such as 0.8585."""
+    return f"{x + 1e-9:z.{digits}f}"
+
+
 def beside(ours: pd.Series, theirs: pd.Series | None = None, digits: int = 3) -> pd.DataFrame:
     """Return a table of "mean ± deviation over seeds [the paper's figure]".
 
     Both series have the rows' and the columns' levels, and ``ours`` also has ``seed``.
     """
-
-    def number(x: float) -> str:  # the nudge settles a mean that lies between two roundings
-        return f"{x + 1e-9:z.{digits}f}"
-
     cells = {}
     for key, values in ours.groupby([n for n in ours.index.names if n != "seed"], sort=False):
-        spread = f" ± {number(values.std())}" if len(values) > 1 else ""
-        cells[key] = number(values.mean()) + spread
+        spread = f" ± {fixed(values.std(), digits)}" if len(values) > 1 else ""
+        cells[key] = fixed(values.mean(), digits) + spread
     for key, value in theirs.items() if theirs is not None else ():
-        cells[key] = f"{cells.get(key, 'not run')} [{number(value)}]"
+        cells[key] = f"{cells.get(key, 'not run')} [{fixed(value, digits)}]"
     table: dict[str, dict[str, str]] = {}
     for (*row, column), text in cells.items():
         table.setdefault(", ".join(map(title, row)), {})[title(column)] = text

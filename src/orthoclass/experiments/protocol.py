@@ -28,6 +28,11 @@ class Recipe:
     normalize: str | None = None  # None: ReduNet
     own_step: bool = False  # whether it takes eta="auto", whatever the table's η is
 
+    @property
+    def follows_eta(self) -> bool:
+        """Whether it is a network that takes the table's η."""
+        return self.membership is not None and not self.own_step
+
 
 MODELS = {
     "redunet": Recipe("ReduNet = imp-ReduNet", "paper"),

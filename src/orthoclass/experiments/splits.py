@@ -52,9 +52,9 @@ class Split:
         return iter((self.X_train, self.y_train, self.X_test, self.y_test))
 
 
-def check_names(names: Name | Iterable[Name]) -> None:
+def check_names(names: Iterable[Name]) -> None:
     """Fail at once on an unknown name or a missing file. Nothing is loaded or downloaded."""
-    for name in [names] if isinstance(names, str | os.PathLike) else names:
+    for name in names:
         locate(name)
 
 

@@ -81,8 +81,7 @@ def sweep(
         identity = data.name, fingerprint(data), _code()
         seeds = 1 if grid.quick and len(data.y) > 1000 else grid.seeds
         for seed, model, eta in product(range(seeds), grid.models, grid.etas):
-            follows_eta = MODELS[model].membership and not MODELS[model].own_step
-            etas = (eta,) if follows_eta else ()
+            etas = (eta,) if MODELS[model].follows_eta else ()
             one = replace(grid, models=(model,), etas=etas, seeds=1, quick=False)
             tasks[identity, seed, one] = joblib.delayed(measure)(data, identity, seed, one)
             wanted.append(((identity, seed, one), eta))

@@ -61,10 +61,8 @@ def _icr_from_disk(sizes: dict[str, int], device: str) -> Row:
 
 
 def _icr(path: Path, y: np.ndarray, device: str) -> Row:
-    X, icr = (
-        np.load(path, mmap_mode="r"),
-        ICR(ROUNDS, tol=0.0, align=True, lift="auto", device=device),
-    )
+    X = np.load(path, mmap_mode="r")
+    icr = ICR(ROUNDS, tol=0.0, align=True, lift="auto", device=device)
     before = memory(device)["peak_gb"]
     seconds, _ = timed(lambda: icr.fit(X, y), device, 0.5)
     found = {"seconds": seconds, "before_gb": before, "orthogonality": icr.orthogonality_[-1]}

@@ -61,7 +61,7 @@ def measure(name: str, split: Split) -> dict[str, float]:
         predicted = (PARTS | BASELINES)[name](X, y, T)
     seconds = perf_counter() - start
     if name in FEATURES:
-        row = {"train_cos": _cos(Z, y), "test_cos": _cos(Z_test, y_test)}
+        row = {"train_cos": orthogonality(Z, y), "test_cos": orthogonality(Z_test, y_test)}
         if len(np.unique(y)) >= 4:
             blind = _neighbours(*FEATURES[name](X, y % 2, T), y)
             row["subclass_accuracy"] = float(np.mean(blind == y_test))
@@ -108,10 +108,6 @@ def _measure(key: Any, name: str, split: Split) -> dict[str, float]:
 
 def _neighbours(Z: Any, Z_test: Any, y: Array) -> Array:
     return KNeighborsClassifier().fit(Z, y).predict(Z_test)
-
-
-def _cos(Z: Any, y: Array) -> float:
-    return orthogonality(Z.toarray() if sp.issparse(Z) else Z, y)
 
 
 def _has_gaps(X: Any) -> bool:

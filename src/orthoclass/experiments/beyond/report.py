@@ -44,9 +44,9 @@ def titled(table: pd.DataFrame) -> pd.DataFrame:
     return table.rename(index=TITLES, columns=TITLES).rename_axis(index=None, columns=None)
 
 
-def across_datasets(rows: pd.DataFrame, rival: str, measure: str = "accuracy") -> pd.Series:
+def across_datasets(rows: pd.DataFrame, rival: str) -> pd.Series:
     """Return our mean lead, and half of its 95% t-interval, with the datasets as the sample."""
-    table = by_dataset(rows, measure)
+    table = by_dataset(rows)
     lead = (table["ours"] - table[rival]).round(12)
     half = t.ppf(0.975, len(lead) - 1) * lead.sem()
     return pd.Series(
