@@ -51,3 +51,9 @@ def test_only_the_first_seed_has_a_picture():
     assert (min(x), min(y), max(*x, *y)) == (0, 0, 255)
     assert label.tolist() == paper_split(wide(), 0).y_test.tolist()
     assert np.isnan(second["x"])
+
+
+@pytest.mark.parametrize(("model", "n_results"), [("redunet-defaults", 1), ("redunet", 2)])
+def test_the_control_keeps_its_own_step(model, n_results):
+    rows = embeddings([wide()], Grid((model,), etas=(0.01, 0.5), depths=(2,), seeds=1))
+    assert rows["silhouette"].nunique() == n_results

@@ -18,7 +18,7 @@ from orthoclass.datasets import Dataset
 from orthoclass.experiments import plots
 from orthoclass.experiments.comparison import title
 from orthoclass.experiments.heads import accuracies, make_heads
-from orthoclass.experiments.protocol import Prepared
+from orthoclass.experiments.protocol import MODELS, Prepared
 from orthoclass.experiments.splits import paper_split
 from orthoclass.experiments.sweep import Grid, progress
 
@@ -67,8 +67,9 @@ def embeddings(datasets: Sequence[Dataset], grid: Grid) -> pd.DataFrame:
         y, y_test = prepared.split.y_train, prepared.split.y_test
         classes, labels = np.unique(y_test, return_inverse=True)
         for model, eta in product(grid.models, grid.etas):
+            used = "auto" if MODELS[model].own_step else eta
             for depth, Z, Z_test in prepared.features(
-                model, eta=eta, depths=grid.depths, eps2=grid.eps2, lam=grid.lam
+                model, eta=used, depths=grid.depths, eps2=grid.eps2, lam=grid.lam
             ):
                 features = true_geometry(prepared, Z_test)
                 row = {"dataset": data.name, "model": model, "seed": seed, "eta": eta}
