@@ -225,7 +225,7 @@ def test_refused(tmp_path, save, message):
 def test_cut_short(tmp_path, save):
     with (tmp_path / "a").open("wb") as file:
         save(file)
-        file.truncate(file.tell() - 30)
+    (tmp_path / "a").write_bytes((tmp_path / "a").read_bytes()[:-30])
     with pytest.raises(ValueError, match="cut short"):
         read_table(tmp_path / "a")
 

@@ -135,7 +135,7 @@ def test_a_step_reads_no_value_back():
     for part in (run.network, run.penalty):
         part.to("meta")  # which has no values to read
     run.optimizer = torch.optim.AdamW(run.network.parameters())
-    assert run.step(run.images.to("meta"), run.labels.to("meta")).is_meta
+    assert run.step(run.inputs.to("meta"), run.labels.to("meta")).is_meta
 
 
 @pytest.mark.parametrize(

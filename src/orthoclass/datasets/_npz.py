@@ -1,11 +1,9 @@
 """The ``.npz`` layouts: from a file to arrays, from arrays to a checked `Dataset`, and back."""
 
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -125,14 +123,9 @@ def _read_arrays(path: Path) -> Arrays:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 return _known_arrays(archive)
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            OSError,
-            RuntimeError,
-            TokenError,
-        ) as error:
+        except (ValueError, MemoryError):
+            raise
+        except Exception as error:  # zip, NumPy and each kind of compression have their own
             raise ValueError(f"it is damaged ({error}). Get it or save it again.") from None
 
 

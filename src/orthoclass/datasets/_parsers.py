@@ -3,6 +3,7 @@
 import gzip
 import io
 import tarfile
+import warnings
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -26,7 +27,7 @@ CLOTHES = [
 
 def reuters(path: Path) -> Arrays:
     """Read D. Cai's MATLAB file: word counts ``fea``, and topics and rows counted from 1."""
-    content = scipy.io.loadmat(path)
+    content = _matlab(path)
     X = sp.csr_array(content["fea"])
     y, test_idx = (content[key].ravel().astype(np.int64) - 1 for key in ("gnd", "testIdx"))
     parts = {"data": X.data, "indices": X.indices, "indptr": X.indptr, "shape": np.array(X.shape)}
@@ -125,7 +126,7 @@ def cifar(path: Path, *, train: Sequence[str], test: str, names: str, n_labels: 
 
 def svhn(path: Path) -> Arrays:
     """Read a MATLAB file whose last axis counts the images, and which labels the digit 0 as 10."""
-    content = scipy.io.loadmat(path)
+    content = _matlab(path)
     X = np.ascontiguousarray(content["X"].transpose(3, 0, 1, 2))
     return {"X": X, "y": content["y"].ravel() % 10, "class_names": np.array(DIGITS)}
 
@@ -160,3 +161,9 @@ def _open(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
         if member.rsplit("/", 1)[-1].replace(" ", "") == name:
             return archive.open(member)
     raise ValueError(f"the archive holds no {name}")
+
+
+def _matlab(path: Path) -> Arrays:
+    with warnings.catch_warnings():  # either kind of sparse matrix will do
+        warnings.filterwarnings("ignore", "The default value for `spmatrix`")
+        return scipy.io.loadmat(path)
