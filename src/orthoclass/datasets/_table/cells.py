@@ -142,10 +142,10 @@ def _classify(text: Any, kind: NDArray[Any], value: NDArray[Any], missing: Seque
     pointed = pc.replace_substring(text, ",", ".") if has_comma else text
     plain = (length > 0) & (first <= ord("9")) & (last >= ord("0")) & (last <= ord("9"))
     try:
-        value[plain] = np.asarray(pointed.filter(plain).cast(pa.float64()))
+        value[plain] = np.asarray(pointed.filter(pa.array(plain)).cast(pa.float64()))
     except pa.ArrowInvalid:  # dates, say. The pattern is exact, but several times slower.
         plain = np.asarray(pc.match_substring_regex(pointed, NUMBER))
-        value[plain] = np.asarray(pointed.filter(plain).cast(pa.float64()))
+        value[plain] = np.asarray(pointed.filter(pa.array(plain)).cast(pa.float64()))
     mark = np.asarray(pc.find_substring(pointed, "."))
     comma = has_comma and data.take(bounds[:-1] + mark, mode="clip") == ord(",")
     np.copyto(kind, np.where(mark < 0, WHOLE, POINT + comma), "unsafe", plain)
@@ -157,7 +157,7 @@ def _classify(text: Any, kind: NDArray[Any], value: NDArray[Any], missing: Seque
         kind[at[np.asarray(pc.match_substring_regex(text.take(at), pattern))]] += change
     other = ~plain & (length > 0)
     if other.any():
-        coded = text.filter(other).dictionary_encode()
+        coded = text.filter(pa.array(other)).dictionary_encode()
         read = np.array([_word(word, missing) for word in coded.dictionary.to_pylist()])
         kind[other], value[other] = read[np.asarray(coded.indices)].T
 
