@@ -336,7 +336,7 @@ def test_a_foreign_file(path):
         (lambda h, a: a.pop("sharpness"), "damaged.*'sharpness' is missing"),
         (lambda h, a: a.update(labels=a["labels"][1:]), "damaged.*labels has shape"),
         (lambda h, a: a.update(labels=a["labels"] + 1), "damaged.*labels"),
-        (lambda h, a: a["samples.indices"].fill(40), "damaged.*indices"),
+        (lambda h, a: a["samples.indices"].fill(40), "damaged.*ind(ex|ices).* < 40"),
         (lambda h, a: a["samples.data"].fill(np.nan), "damaged.*samples.data"),
         (lambda h, a: a.update(classes=np.array([Unpickled()])), "damaged"),
     ],
