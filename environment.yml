@@ -22,6 +22,7 @@ dependencies:
   - pandas>=2.2
   - papermill>=2.6
   - pillow>=10.1
+  - platformdirs>=2.5
   - pooch>=1.8
   - psutil>=5.9
   - pyarrow>=15

@@ -171,7 +171,8 @@ variants = {
     "70/30, file's order": run("ordered_drivface"),
     "70/30, cropped": crop.query("split == '70/30'"),
 }
-tried = pd.concat(variants, names=["variant"]).query("eta == 0.05 and model in @NETWORKS[:2]")
+tried = pd.concat(variants, names=["variant"]).query("eta == 0.05")
+tried = tried[tried["model"].isin(NETWORKS[:2])]
 real_steps = tried.groupby("variant")["step"].first()
 tried = tried.pivot_table("score", "variant", "model", sort=False)
 tried.loc["the paper"] = mean(at_005, "model")["drivface"]

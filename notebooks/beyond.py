@@ -458,7 +458,7 @@ plots.show_table(report.leads(panel, parts), "With parts left out: mean accuracy
 # %% [markdown]
 # On these small datasets the linear evidence does all the work. The costs earn their place on
 # MNIST, in the table before this one, where there are enough samples to learn each class's spread.
-# **The layers add no accuracy on any of them.**
+# **The layers add no accuracy that we can measure.**
 #
 # What the layers make are features. But here a control is needed. A ridge regression's $K$ scores
 # can be called features too, and they are nearly one-hot on the training set. So they too will give

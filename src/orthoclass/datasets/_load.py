@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import sklearn.datasets
+from platformdirs import user_cache_path
 
 from orthoclass.datasets._dataset import Dataset
 from orthoclass.datasets._download import build
@@ -113,9 +114,7 @@ def data_folder() -> Path:
     """Return the folder of downloaded datasets, which may not exist yet."""
     if chosen := os.environ.get("ORTHOCLASS_DATA"):
         return Path(chosen).expanduser().absolute()
-    import pooch
-
-    return Path(pooch.os_cache("orthoclass"))
+    return user_cache_path("orthoclass")
 
 
 def _names_in(folder: Path) -> list[str]:

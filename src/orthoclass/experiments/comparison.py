@@ -161,7 +161,7 @@ def curves(
             style: dict[str, Any] = plots.class_style(list(MODELS).index(model))
             (handles[title(model)],) = ax.plot(stats["mean"], ms=4, lw=1.5, **style)
             ax.fill_between(stats.index, stats["min"], stats["max"], fc=style["color"], alpha=0.2)
-            if theirs is not None and (panel, model) in theirs.index.droplevel(2):
+            if theirs is not None and (panel, model) in set(theirs.index.droplevel(2)):
                 paper = theirs[panel][model].sort_index()
                 ax.plot(paper, ls="--", lw=0.9, ms=6, mfc="none", mew=0.8, **style)
         ax.set(title=plots.plain(title(panel)), xlabel=xlabel, ylabel=ylabel)
