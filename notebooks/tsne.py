@@ -56,8 +56,8 @@ import numpy as np
 
 from orthoclass.experiments import comparison, parameters, plots, stored
 from orthoclass.experiments.comparison import beside, title
-from orthoclass.experiments.embedding import embeddings, pictures, separation, true_geometry
-from orthoclass.experiments.protocol import Prepared
+from orthoclass.experiments.embedding import embeddings, pictures, separation
+from orthoclass.experiments.protocol import Prepared, true_geometry
 from orthoclass.experiments.regimes import subsample
 from orthoclass.experiments.slider import slider
 from orthoclass.experiments.splits import paper_split

@@ -10,14 +10,13 @@ from orthoclass.datasets import load_dataset
 from orthoclass.experiments import plots
 from orthoclass.experiments.audit import Plan, audit
 from orthoclass.experiments.audit_measures import (
-    exact_test_features,
     geometry,
     membership_scores,
     subspace_overlap,
 )
 from orthoclass.experiments.audit_report import show_run
 from orthoclass.experiments.audit_statistics import by_head, gaps, matches, picked, possible
-from orthoclass.experiments.protocol import Prepared
+from orthoclass.experiments.protocol import Prepared, true_geometry
 from orthoclass.experiments.splits import Split, paper_split
 from orthoclass.experiments.sweep import Grid, sweep
 
@@ -45,7 +44,7 @@ def test_geometry_is_that_of_the_inputs_coordinates(model, Net, d, kind):
     net = Net(3, eta=0.03, membership="paper").fit(split.X_train, split.y_train)
     full, full_test = net.training_features(), net.transform(split.X_test)
 
-    exact = exact_test_features(prepared, Z_test)
+    exact = true_geometry(prepared, Z_test)
     np.testing.assert_allclose(exact @ exact.T, full_test @ full_test.T, atol=1e-9)
     assert np.allclose(Z_test @ Z_test.T, full_test @ full_test.T, atol=0.01) == (d == 12)
     assert geometry(prepared, Z, Z_test) == pytest.approx(

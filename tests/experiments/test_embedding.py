@@ -5,8 +5,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from orthoclass import MultiReduNet, ReduNet
 from orthoclass.datasets import Dataset
-from orthoclass.experiments.embedding import embeddings, separation, true_geometry
-from orthoclass.experiments.protocol import Prepared
+from orthoclass.experiments.embedding import embeddings, separation
+from orthoclass.experiments.protocol import Prepared, true_geometry
 from orthoclass.experiments.splits import paper_split
 from orthoclass.experiments.sweep import Grid
 

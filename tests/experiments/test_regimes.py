@@ -34,3 +34,9 @@ def test_the_matched_step_is_one_over_alpha():
     accuracy = rows.query("model == 'redunet'").set_index(["step", "ratio", "head"])["accuracy"]
     assert accuracy["fixed"][0.5].equals(accuracy["matched"][0.5])  # there, 1/α = 0.05
     assert not accuracy["fixed"][2].equals(accuracy["matched"][2])
+
+
+def test_a_model_with_its_own_step_takes_no_fixed_one():
+    grid = Grid(("redunet-defaults",), etas=(0.05,), seeds=1)
+    rows = sweep_regimes([load_dataset("digits")], grid, [2], [1])
+    np.testing.assert_allclose(rows["eta"] * rows["alpha"], 1)

@@ -4,15 +4,13 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 from sklearn.linear_model import RidgeClassifierCV
-from sklearn.preprocessing import normalize
 
 from orthoclass import MultiReduNet, orthogonality
 from orthoclass._math.subspace import Subspace
-from orthoclass.experiments.protocol import Prepared
+from orthoclass.experiments.protocol import Prepared, true_geometry
 
 
 def subspace_overlap(Z: NDArray[Any], y: NDArray[Any], k: int = 5) -> float:
@@ -27,28 +25,12 @@ def subspace_overlap(Z: NDArray[Any], y: NDArray[Any], k: int = 5) -> float:
     return float(np.mean([torch.linalg.svdvals(U @ V.T).square().mean() ** 0.5 for U, V in pairs]))
 
 
-def exact_test_features(prepared: Prepared, Z_test: NDArray[Any]) -> NDArray[Any]:
-    """Return test features in coordinates where their products with each other are exact too.
-
-    Span coordinates keep only the length of a sample's part off the span. No layer turns that
-    part, so its direction is the input's, which the test samples' own products give back.
-    """
-    if prepared.m >= prepared.d:
-        return Z_test
-    X = normalize(prepared.split.X_test.astype(np.float64))
-    products = (X @ X.T).toarray() if sp.issparse(X) else X @ X.T
-    along = prepared.encode(X)[:, :-1]
-    values, vectors = np.linalg.eigh(products - along @ along.T)
-    directions = normalize(vectors * np.sqrt(values.clip(min=0)))
-    return np.hstack([Z_test[:, :-1], Z_test[:, -1:] * directions])
-
-
 def geometry(prepared: Prepared, Z: NDArray[Any], Z_test: NDArray[Any]) -> dict[str, float]:
     """Return the cosines between the classes' means and subspaces, in training and in testing."""
     found = {}
     for side, features, y in [
         ("train", Z, prepared.split.y_train),
-        ("test", exact_test_features(prepared, Z_test), prepared.split.y_test),
+        ("test", true_geometry(prepared, Z_test), prepared.split.y_test),
     ]:
         found[f"means_{side}"] = float(orthogonality(features, y))
         found[f"subspaces_{side}"] = subspace_overlap(features, y)

@@ -85,10 +85,10 @@ def step_plot(ours: pd.DataFrame, theirs: pd.DataFrame, names: Sequence[str]) ->
             rows[rows["model"] == model].round({"step": 6}).groupby(["dataset", "step"])["accuracy"]
             for rows in (ours, theirs)
         )
-        handles = {}
+        handles, others = {}, {}
         lines, rings = mine.mean(), printed.mean()
         for name in lines.index.unique(0).difference(names):
-            (grey,) = ax.plot(lines[name], color="#c4c4c4", lw=0.8)
+            (others["the others"],) = ax.plot(lines[name], color="#c4c4c4", lw=0.8)
         for j, name in enumerate(names):
             style: dict[str, Any] = plots.class_style(j)
             (handles[title(name)],) = ax.plot(rings[name], ls="", mfc="none", ms=8, **style)
@@ -99,7 +99,6 @@ def step_plot(ours: pd.DataFrame, theirs: pd.DataFrame, names: Sequence[str]) ->
     ticks = [0.1, 0.3, 1, 2, 3, 10, 30, 100, 300]
     ax.set_xticks(ticks, [f"{x:g}" for x in ticks])
     ax.set_xlabel("real step ηα")
-    figure.legend(
-        [*handles.values(), grey], [*handles, "the others"], loc="outside lower center", ncols=4
-    )
+    handles |= others
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=4)
     return figure

@@ -11,32 +11,14 @@ from numpy.typing import NDArray
 from sklearn.manifold import TSNE
 from sklearn.metrics import silhouette_score
 from sklearn.neighbors import NearestNeighbors
-from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import safe_sparse_dot
 
 from orthoclass.datasets import Dataset
 from orthoclass.experiments import plots
 from orthoclass.experiments.comparison import title
 from orthoclass.experiments.heads import accuracies, make_heads
-from orthoclass.experiments.protocol import MODELS, Prepared
+from orthoclass.experiments.protocol import MODELS, Prepared, true_geometry
 from orthoclass.experiments.splits import paper_split
 from orthoclass.experiments.sweep import Grid, progress
-
-
-def true_geometry(prepared: Prepared, Z_test: NDArray[Any]) -> NDArray[Any]:
-    """Return test features whose products with each other are those in the input's space.
-
-    Span coordinates keep only the length of a sample's part off the span. No layer turns that
-    part, so its direction can be taken from the input.
-    """
-    if prepared.m >= prepared.d:
-        return Z_test
-    X = normalize(prepared.split.X_test.astype(np.float64))
-    inside = prepared.test[:, :-1].astype(np.float64)
-    outside = safe_sparse_dot(X, X.T, dense_output=True) - inside @ inside.T
-    values, vectors = np.linalg.eigh(outside)
-    directions = normalize(vectors * np.sqrt(values.clip(min=0)))
-    return np.hstack([Z_test[:, :-1], Z_test[:, -1:] * directions])
 
 
 def separation(Z: NDArray[Any], y: NDArray[Any]) -> dict[str, float]:

@@ -11,6 +11,8 @@ import torch
 from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import safe_sparse_dot
 
 from orthoclass import MultiReduNet, ReduNet, _arrays
 from orthoclass._math.frame import Frame
@@ -121,3 +123,19 @@ class Prepared:
 
     def _unit(self, X: Any) -> torch.Tensor:
         return unit_rows(_arrays.read_rows(_arrays.check_samples(X, sparse=True), self.device))
+
+
+def true_geometry(prepared: Prepared, Z_test: NDArray[Any]) -> NDArray[Any]:
+    """Return test features in coordinates where their products with each other are exact too.
+
+    Span coordinates keep only the length of a sample's part off the span. No layer turns that
+    part, so its direction is the input's, which the test samples' own products give back.
+    """
+    if prepared.m >= prepared.d:
+        return Z_test
+    X = normalize(prepared.split.X_test.astype(np.float64))
+    products = safe_sparse_dot(X, X.T, dense_output=True)
+    along = prepared.encode(X)[:, :-1]
+    values, vectors = np.linalg.eigh(products - along @ along.T)
+    directions = normalize(vectors * np.sqrt(values.clip(min=0)))
+    return np.hstack([Z_test[:, :-1], Z_test[:, -1:] * directions])

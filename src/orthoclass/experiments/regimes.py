@@ -56,7 +56,7 @@ def sweep_regimes(
             alpha = d / (prepared.m * grid.eps2)
             steps = [*(("fixed", eta) for eta in grid.etas), ("matched", 1 / alpha)]
             for model in grid.models:
-                for step, eta in steps if MODELS[model].membership else steps[-1:]:
+                for step, eta in steps if MODELS[model].follows_eta else steps[-1:]:
                     stages = prepared.features(
                         model, eta=eta, depths=grid.depths, eps2=grid.eps2, lam=grid.lam
                     )
