@@ -56,10 +56,12 @@ simplex = "dinov2_cifar10_cider"
 others = found.drop(simplex, level="embedding")
 hundred = found[[report.FAMILIES[name][1] == "cifar100" for name, _ in found.index]]
 cider = found.index.get_level_values("embedding").str.endswith("cider")
+dinov2 = found.index.get_level_values("embedding").str.startswith("dinov2")
+logistic = found["logistic_top1"]
 lifted = change(test, "rocchio_top1", "lifted ICR 5")[simplex]
 assert hundred["digits"].max() < 0.9 < found.loc["dinov2_cifar10_opl", "digits"].min()
 assert found["digits"].idxmin()[0] == simplex
-assert abs(found["logistic_top1"]).max() < 0.01
+assert abs(logistic[dinov2]).max() < 0.01 < -logistic["resnet_opl"].max()
 assert found.loc[simplex, "rocchio_top1"].max() < -0.01
 assert abs(lifted).max() < 0.002
 assert hundred["auroc"].min() < -0.05 < found["auroc"][cider].min()
@@ -74,8 +76,10 @@ Each round gains a digit of orthogonality.
   mean |cos| of the test means stops at {report.between(others["test_cosine"], "test_cosine")}.
 
 Accuracy is kept.
-: **Yes, for a logistic regression that is fitted afterwards.** Its top-1 accuracy changes by
-  {report.between(found["logistic_top1"])} points. The nearest class mean is less steady, and
+: **Yes, if the embedding is as good as the paper's.** On the DINOv2 heads, the top-1 accuracy of a
+  logistic regression that is fitted afterwards changes by {report.between(logistic[dinov2])}
+  points. On the weaker narrow ResNet it changes by {report.between(logistic[~dinov2])}.
+  The nearest class mean is less steady, and
   changes by {report.between(others["rocchio_top1"])}, apart from the last claim's case.
 
 Detecting outliers suffers little.
@@ -101,7 +105,8 @@ CIDER on CIFAR-10 is troublesome.
 #
 # ## What to remember
 #
-# - Rectification does what it says to the training means, at little cost in accuracy.
+# - Rectification does what it says to the training means. A good embedding pays little accuracy for
+#   it, and a poor one pays more.
 # - How fast it gets there depends on the embedding, and new data's means never get as far.
 # - A claim that fails on other data may lack a condition. Look for the condition.
 #

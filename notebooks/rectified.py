@@ -153,10 +153,13 @@ for stage in ("ICR 5", "DCR", "linear"):
     )
 
 # %% [markdown]
-# After ICR, a logistic regression keeps its top-1 accuracy to within a point, as in the paper. Its
-# top-5 accuracy pays more, and the first exercise shows why. Rocchio is less steady. It gains where
-# OPL left the means leaning together, which a regression can allow for and a nearest mean cannot.
-# Under CIDER it loses.
+# On the DINOv2 heads, a logistic regression keeps its top-1 accuracy to within a point after ICR,
+# as in the paper. **On the narrow ResNet with OPL it does not.** There the means start far closer
+# together than the paper's, and the classes lose much of their compactness as they are pulled
+# apart. Top-5 accuracy pays more than top-1, and the first exercise shows why.
+#
+# Rocchio is less steady. It gains where OPL left the means leaning together, which a regression can
+# allow for and a nearest mean cannot. Under CIDER it loses.
 #
 # DCR is the rougher method, and on CIFAR-100 it costs more than ICR does. The linear control costs
 # the regression least of all. So **accuracy alone is no reason to rectify by rotations**: a single
@@ -252,8 +255,8 @@ plots.show_table(
 #
 # - On real embeddings ICR gains orthogonality at a steady rate, which depends on how compact the
 #   classes are. The digits belong to the training means: the test means stop much sooner.
-# - Top-1 accuracy is kept if the classifier is fitted after the rectification. Top-5 accuracy pays
-#   a little.
+# - Top-1 accuracy is kept if the means start well apart, and the classifier is fitted after the
+#   rectification. Top-5 accuracy pays a little.
 # - CIDER on ten classes does end at a simplex, ICR does stall there, and the lift mends it.
 # - Never keep a classifier across a change of its features.
 #
