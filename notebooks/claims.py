@@ -2,8 +2,9 @@
 # (ch-claims)=
 # # An audit: do the claims hold?
 #
-# The paper on class rectification {cite:p}`anonymous_rectification` makes four claims that can be
-# measured. This page sets each beside our stored runs on CIFAR, and gives a verdict.
+# The paper on class rectification {cite:p}`anonymous_rectification` makes three claims that can be
+# measured, and its Tables 8 and 9 show an exception. This page sets each beside our stored runs on
+# CIFAR, and gives a verdict.
 #
 # We did not train the paper's network. Our embeddings are a narrow ResNet-9 on CIFAR-100, with one
 # seed ({ref}`ch-train`), and heads on a frozen DINOv2, with three ({ref}`ch-dimension`). Our
@@ -80,16 +81,19 @@ Accuracy is kept.
   logistic regression that is fitted afterwards changes by {report.between(logistic[dinov2])}
   points. On the weaker narrow ResNet it changes by {report.between(logistic[~dinov2])}.
   The nearest class mean is less steady, and
-  changes by {report.between(others["rocchio_top1"])}, apart from the last claim's case.
+  changes by {report.between(others["rocchio_top1"])}, apart from the exception below.
 
 Detecting outliers suffers little.
 : **Yes for CIDER, on which the paper measures it.** The AUROC changes by
   {report.between(found["auroc"][cider])} points. For OPL it changes by
-  {report.between(found["auroc"][~cider])}, with the large losses on CIFAR-100. The paper's other
-  finding, that OPL is worse than guessing, we get only by leaving out the scaling to unit length.
+  {report.between(found["auroc"][~cider])}, with the large losses on CIFAR-100, mostly against
+  MNIST. The paper's other finding,
+  that OPL's unrectified features do worse than guessing, we get only by leaving out the
+  scaling to unit length.
 
-CIDER on CIFAR-10 is troublesome.
-: **Yes, and we know why.** Its means are a simplex, and so linearly dependent. ICR gains only
+The exception: CIDER on CIFAR-10.
+: **We find it too, and we know why.** Its means are a simplex, and so linearly dependent.
+  ICR gains only
   {report.between(found.loc[simplex, "digits"], "digits")} digits a round, and costs the nearest
   class mean {report.between(-found.loc[simplex, "rocchio_top1"])} points. With the lift, which the
   package applies by default, that cost is at most {report.number(abs(lifted).max())}.

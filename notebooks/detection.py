@@ -145,10 +145,22 @@ plots.say(
 
 # %% [markdown]
 # The paper measures the cost only for CIDER, and there we agree: it is a point or two. On CIFAR-10
-# the lift removes it. **With OPL on CIFAR-100 the neighbour score loses far more.** Those means
-# lean together most, so rectification must stretch the space most, and that spreads the test images
-# of a class as well. The Mahalanobis score allows for a stretch, and hardly changes. If you have
-# both versions of the features, look for outliers in the unrectified one.
+# the lift removes it. But a mean over four sets can hide much. Here are the sets one by one.
+
+# %% tags=["remove-input"]
+each = ours.query("score == 'knn'").set_index(["stage", "embedding", "seed", "outliers"])["auroc"]
+moved = (each["ICR 5"] - each["before"]).reset_index()
+plots.show_table(
+    report.by_column(moved, "embedding", "outliers", "auroc"),
+    "The neighbour score: the change in AUROC after five rounds, in points.",
+)
+assert each["ICR 5"]["dinov2_cifar100_opl"].xs("mnist_12k", level="outliers").max() < 0.5
+
+# %% [markdown]
+# **With OPL on CIFAR-100 the neighbour score changes far more**, and not always for the worse. On
+# the DINOv2 heads it gains against CIFAR-10, and against MNIST it falls below guessing. Those class
+# means lean together most, so rectification moves the features furthest, the outliers' too. The
+# Mahalanobis score hardly changes. So choose that score, or test yours again after rectifying.
 
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show each set of outliers"}
@@ -204,9 +216,9 @@ plots.say(
 # ## What to remember
 #
 # - Distances from compact classes find outliers. Scale the features to unit length first.
-# - Rectification costs the neighbour score little under CIDER, and can cost it much under OPL. The
-#   Mahalanobis score hardly changes.
-# - An AUROC below 50% is a sign of a fault to look for, and not of a weak detector.
+# - Rectification costs the neighbour score little under CIDER. Under OPL it can change it greatly,
+#   either way. The Mahalanobis score hardly changes.
+# - An AUROC below 50% is no weak score, but one that points the wrong way. Check the scaling first.
 #
 # ## Exercises
 #

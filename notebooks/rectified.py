@@ -3,9 +3,9 @@
 # # Tables 3 and 4: rectifying real embeddings
 #
 # The paper {cite:p}`anonymous_rectification` reports that each round of ICR gains a digit of
-# orthogonality, and that accuracy stays where it was. On CIFAR-10 with CIDER it reports neither. We
-# repeat its Tables 3, 4, 8 to 11, 13 and 14, and add three things that it lacks: the means of the
-# *test* set, the lift, and the linear control.
+# orthogonality, and that accuracy stays where it was. On CIFAR-10 with CIDER its tables show
+# neither. We repeat its Tables 3, 4, 8 to 11, 13 and 14, and add three things that it lacks: the
+# means of the *test* set, the lift, and the linear control.
 #
 # **Aims.** To see which of these results hold on other embeddings of the same images. To track down
 # an accuracy that falls when it should not.
@@ -18,7 +18,8 @@
 # The features are scaled to unit length, and every map is fitted on the training rows. "DCR" and
 # "ICR 3" are the paper's methods, with no lift. The lifted rows appear when the means need a lift,
 # and "linear" is the map of {prf:ref}`prop-linear-control`. Two classifiers are fitted anew at each
-# stage: `Rocchio`, which the paper calls NN, and a logistic regression, which it calls Smax.
+# stage: `Rocchio`, which the paper calls NN, and a logistic regression, which it calls Smax. Each
+# has a {term}`top-1 and top-5 accuracy`.
 #
 # The default runs on the bundled Fashion-MNIST embeddings. For any other:
 #
@@ -108,7 +109,7 @@ fig.legend(lines, labels, loc="outside upper center", ncols=2)
 plots.show(
     fig,
     caption="The mean |cos| of the class means, with a line for each seed. The training means gain "
-    "at a steady rate, except under CIDER on CIFAR-10. The test means stop after a round or two. "
+    "at a steady rate, except under CIDER on CIFAR-10. The test means stop within three rounds. "
     "Our copy of the paper lacks its row for CIDER on CIFAR-100.",
     alt="Six panels with a logarithmic axis. In five, one curve falls along a straight line while "
     "another levels off. In the last, all curves stay high, and only the lifted points are low.",
@@ -134,8 +135,9 @@ plots.say(
 # {prf:ref}`thm-icr-rate` shows for two classes that the width sets the rate. More rounds make up
 # for that.
 #
-# No number of rounds helps the test means. They stop at a hundredth or two, as they must: a mean of
-# a hundred new images has an error of its own, which no map can know.
+# After two or three rounds the test means gain no more, and stay at a hundredth or two. A mean of
+# new images has an error of its own, which no map can know ({ref}`ex-icr-held-out`). And it
+# includes the images that the network mistakes, which pull it towards other classes.
 #
 # ## Accuracy on CIFAR
 
@@ -162,8 +164,9 @@ for stage in ("ICR 5", "DCR", "linear"):
 # allow for and a nearest mean cannot. Under CIDER it loses.
 #
 # DCR is the rougher method, and on CIFAR-100 it costs more than ICR does. The linear control costs
-# the regression least of all. So **accuracy alone is no reason to rectify by rotations**: a single
-# matrix also makes the means orthogonal, and keeps it.
+# the regression least of all. So **for a regression, accuracy is no reason to rectify by
+# rotations**: a single matrix also makes the means orthogonal, and keeps it. For Rocchio it can be:
+# on CIFAR-100, ICR is ahead of the linear control.
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show every stage"}
 plots.say("Each cell is our mean ± deviation over the seeds, and the paper's figure in brackets.")
@@ -193,7 +196,7 @@ tables = {
 plots.show_table(pd.concat(tables, axis=1), "DINOv2, CIFAR-10, CIDER [the paper's ResNet-9].")
 
 start = simplex.query("stage == 'before' and part == 'train'")
-accuracy = change.loc["dinov2_cifar10_cider", "rocchio_top1"].unstack()
+accuracy = change.xs("dinov2_cifar10_cider")["rocchio_top1"].unstack()
 assert (abs(start["orthogonality"] - 1 / 9) < 1e-3).all()
 assert (accuracy["ICR 5"] < -0.01).all()
 assert (abs(accuracy["lifted ICR 5"]) < 0.002).all()
@@ -255,8 +258,8 @@ plots.show_table(
 #
 # - On real embeddings ICR gains orthogonality at a steady rate, which depends on how compact the
 #   classes are. The digits belong to the training means: the test means stop much sooner.
-# - Top-1 accuracy is kept if the means start well apart, and the classifier is fitted after the
-#   rectification. Top-5 accuracy pays a little.
+# - A logistic regression keeps its top-1 accuracy if the means start well apart, and it is fitted
+#   after the rectification. Top-5 accuracy pays a little. Rocchio gains or loses a few points.
 # - CIDER on ten classes does end at a simplex, ICR does stall there, and the lift mends it.
 # - Never keep a classifier across a change of its features.
 #

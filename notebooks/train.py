@@ -180,7 +180,7 @@ for column, measure in {
 plots.show_table(table.rename_axis(None))
 assert last.query("dataset == 'cifar100'")["test_accuracy"].max() < 0.7
 plots.say(
-    "The geometry is that of the training set. The minutes are on a core that other work shared. "
+    "The geometry is that of the training set. The minutes are for one CPU core, and are rough. "
     "On CIFAR-100 both are well short of the paper's networks, which pass 70% and have far more "
     "compact classes. So {ref}`ch-dimension` adds a second kind of embedding, which is as accurate "
     "as the paper's.\n\n" + provenance
