@@ -423,7 +423,7 @@ seconds = report.by_dataset(panel, "seconds").mean()
 assert 0 < min(margins) <= max(margins) < 1
 assert behind.max().idxmin() == "ours"
 plots.say(
-    f"We set out to beat the best baseline by a point, and **we did not**: the margin is "
+    f"**It does not beat the best baseline**: the margin is "
     f"{margins[0]:.1f} points on the panel and {margins[1]:.1f} on the reserved sets, well within "
     "the noise. What we can say is that it never fell far behind. On all thirteen datasets it is "
     f"within {behind['ours'].max():.1f} points of whichever model is best there, and within "
@@ -436,10 +436,9 @@ plots.say(
 )
 
 # %% [markdown]
-# The two largest datasets of {ref}`ch-table3` have about 5,000 training samples. We hoped for 0.95
-# on MNIST and 0.98 on Reuters. Each gets one random split of the paper's sizes. Reuters also gets
-# the split in file order, which {ref}`the audit <ch-audit>` found to be the paper's own. Ridge is
-# the only baseline here.
+# The two largest datasets of {ref}`ch-table3` have about 5,000 training samples. Each gets one
+# random split of the paper's sizes. Reuters also gets the split in file order, which
+# {ref}`the audit <ch-audit>` found to be the paper's own. Ridge is the only baseline here.
 
 # %% tags=["remove-input"]
 ordered = stored.read_run("beyond_ordered").table.assign(dataset="Reuters, in order")
@@ -585,8 +584,10 @@ found
 # :class: dropdown
 # :::
 #
-# A sample and its negative are equally likely, so no linear rule does much better than guessing.
-# The costs do not see the sign, and leaving one out finds that they are the evidence to trust.
+# Ridge looks for a difference between the means, and there is none. Nor is any other linear rule
+# good: one of its two sides holds at most one of each pair $x$ and $-x$, which are equally likely.
+# So it gets at most half of one class right, and 75% in all. The costs do not see the sign, and
+# leaving one out finds that they are the evidence to trust.
 
 # %%
 from sklearn.linear_model import RidgeClassifierCV

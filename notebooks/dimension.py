@@ -18,6 +18,9 @@
 # features, and train only a *head* on them: one hidden layer, and $d$ outputs. As in
 # {ref}`ch-train`, OPL's output passes through a ReLU, and the other losses' does not. In the
 # default run the frozen features are simply the pixels of Fashion-MNIST.
+#
+# *Top-1* accuracy is the share of images whose true class has the highest score. *Top-5* accuracy
+# is the share whose true class is among the five highest.
 
 # %% tags=["parameters"]
 features = "fashion_mnist_6k"  # the name or the .npz file of frozen features
@@ -163,11 +166,13 @@ plots.say(
     f"On CIFAR-100 the OPL heads reach {report.between(top1['opl'])}% and the CIDER heads "
     f"{report.between(top1['cider'])}%, against the paper's best of "
     f"{report.number(theirs['opl']['softmax_top1'].max())}%. That is to the credit of the "
-    "backbone, and says nothing of the losses. The geometry is the paper's. From $d = 64$ to 1024, "
+    "backbone, and says nothing of the losses. Our means lean together about as much as the "
+    "paper's, and our classes are wider, above all under CIDER. From $d = 64$ to 1024, "
     f"OPL's mean |cos| falls from {cos['opl', 64]:.2f} to {cos['opl', 1024]:.2f}, where the paper "
     f"has {theirs['opl']['orthogonality'][64]:.2f} and {theirs['opl']['orthogonality'][1024]:.2f}. "
-    f"CIDER's hardly moves, and ends at {cos['cider', 1024]:.3f}, against the paper's "
-    f"{theirs['cider']['orthogonality'][1024]:.3f}. Our accuracy does not grow with $d$. "
+    f"CIDER's hardly moves, from {cos['cider', 64]:.2f} to {cos['cider', 1024]:.2f}, where the "
+    f"paper's falls from {theirs['cider']['orthogonality'][64]:.2f} to "
+    f"{theirs['cider']['orthogonality'][1024]:.2f}. Our accuracy does not grow with $d$. "
     f"MCR², with one seed, has a mean |cos| of {report.between(cos['mcr2'], 'orthogonality')} and "
     f"an accuracy of {report.between(top1['mcr2'])}%."
 )

@@ -12,8 +12,8 @@
 # the rate reduction of Part I.
 #
 # **Prerequisites.** Gradient descent, the cross-entropy, and the inequalities of Jensen and of
-# Cauchy–Schwarz. Only the section on MCR² needs {ref}`ch-coding-rate` and {ref}`ch-optimum`.
-# **Time.** About 45 minutes.
+# Cauchy–Schwarz. The code uses PyTorch, whose tensors read much like NumPy's arrays. Only the
+# section on MCR² needs {ref}`ch-coding-rate` and {ref}`ch-optimum`. **Time.** About 45 minutes.
 
 # %% tags=["hide-input"]
 import numpy as np

@@ -115,8 +115,9 @@ plots.show(
 # %% [markdown]
 # The reason is one line. If another unit mean $u$ has $\langle u, v\rangle = c$, projection moves
 # it by $\lvert c\rvert$, and its score for its own class falls from 1 to
-# $\langle u - cv, u\rangle = 1 - c^2$. After rectification $c = 0$. **This half of the claim
-# holds.**
+# $\langle u - cv, u\rangle = 1 - c^2$. After rectification $c = 0$, so the mean stays where it
+# is. A single sample still moves, by its own coordinate for the removed class, which is large only
+# if it looks like that class. **This half of the claim holds.**
 #
 # ## The class itself
 #
@@ -245,7 +246,8 @@ for measure, heading in {
 # $\langle a, \delta\rangle = 1$. Show that
 # $x \mapsto x - \langle a, x - \mu\rangle\,\delta$ gives $A$ and $B$ the same mean. Apply it to the
 # shirts with two choices: $a$ along $\delta$, and $a$ along $\Sigma^{+}\delta$, where $\Sigma$ is
-# the covariance. The second is LEACE. Which moves the samples less?
+# the covariance and $\Sigma^{+}$ its pseudo-inverse, which inverts the eigenvalues that are not
+# zero. The second is LEACE. Which moves the samples less?
 # :::
 #
 # :::{solution-start} ex-removal-eraser
@@ -253,8 +255,10 @@ for measure, heading in {
 # :::
 #
 # The difference of the means becomes $\delta - \langle a, \delta\rangle\delta = 0$. The mean square
-# of the move is $\lVert\delta\rVert^2 a^\top\Sigma a$, and $\delta$ is in the range of $\Sigma$. So
-# by the Cauchy–Schwarz inequality,
+# of the move is $\lVert\delta\rVert^2 a^\top\Sigma a$. The range of $\Sigma$ is the span of the
+# centred samples, and holds $\delta$, a difference of two of their averages. So
+# $\langle a, \delta\rangle$ is the inner product of $\Sigma^{1/2}a$ and $(\Sigma^{+})^{1/2}\delta$.
+# By the Cauchy–Schwarz inequality,
 # $1 = \langle a, \delta\rangle^2 \le (a^\top\Sigma a)(\delta^\top\Sigma^{+}\delta)$, with equality
 # for $a$ along $\Sigma^{+}\delta$.
 
