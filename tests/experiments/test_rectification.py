@@ -240,6 +240,11 @@ def test_a_table_has_our_mean_and_deviation_and_the_papers_figure():
     assert found.loc["ICR 5"].tolist() == ["2.0e-05 ± 1e-05 [1.8e-06]", "71.0 ± 1.4"]
 
 
+def test_a_table_has_a_dash_for_what_was_not_measured():
+    rows = pd.DataFrame({"stage": ["a", "a", "b", "b"], "auroc": [np.nan, np.nan, np.nan, 0.5]})
+    assert report.by_measure(rows, "stage", ["auroc"])["AUROC"].tolist() == ["–", "50.0"]
+
+
 def test_the_papers_averages_check_our_copy_of_its_outlier_tables():
     rows = published("rectification_outliers").set_index(["table", "loss", "stage"])
     printed, sets = (rows[(rows["outliers"] == "average") == flag] for flag in (True, False))

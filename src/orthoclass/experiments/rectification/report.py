@@ -133,7 +133,10 @@ def between(values: pd.Series, measure: str = "") -> str:
 
 
 def spread(values: pd.Series, measure: str = "", digits: int = 1) -> str:
-    """Write the mean, and the standard deviation if there are several values."""
+    """Write the mean, and the standard deviation if there are several values, or a dash if none."""
+    values = values.dropna()
+    if values.empty:
+        return "–"
     text = number(values.mean(), measure, digits)
     if len(values) < 2 or text.startswith("<"):
         return text
