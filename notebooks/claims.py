@@ -6,10 +6,10 @@
 # measured, and its Tables 8 and 9 show an exception. This page sets each beside our stored runs on
 # CIFAR, and gives a verdict.
 #
-# We did not train the paper's network. Our embeddings are a narrow ResNet-9 on CIFAR-100, with one
-# seed ({ref}`ch-train`), and heads on a frozen DINOv2, with three ({ref}`ch-dimension`). Our
-# CIFAR-10 is a fifth of it. So this tests whether the claims *carry over*. It cannot show that a
-# figure in the paper is wrong.
+# We did not train the paper's network. Our embeddings are a narrow ResNet-9 on CIFAR-100, with OPL
+# and one seed ({ref}`ch-train`), and heads on a frozen DINOv2, with three ({ref}`ch-dimension`).
+# Our CIFAR-10 is a fifth of it. So this tests whether the claims *carry over*. It cannot show that
+# a figure in the paper is wrong.
 #
 # **Aims.** To turn a claim into a number. To say under which conditions it holds.
 #
@@ -48,8 +48,8 @@ plots.show_table(
 )
 plots.say(
     "Each cell is a mean, ± the deviation over the seeds. The AUROC is that of the neighbour "
-    "score, averaged over four sets of outliers. The two chapters named above say how the runs "
-    "were made."
+    "score, averaged over four sets of outliers, and a dash was not measured. The two chapters "
+    "named above say how the runs were made."
 )
 
 # %% tags=["remove-input"]
@@ -105,7 +105,8 @@ The exception: CIDER on CIFAR-10.
 # others, and does not hide the class ({ref}`ch-removal`).
 #
 # **Not run:** the full ResNet-9 for 120 epochs, any ResNet on CIFAR-10, and the outlier sets SVHN,
-# Places365, LSUN and iSUN.
+# Places365, LSUN and iSUN. Of the narrow ResNets on CIFAR-100, only OPL's was rectified, and
+# neither was tried on outliers or on the removal of a class.
 #
 # ## What to remember
 #

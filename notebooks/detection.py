@@ -107,6 +107,7 @@ for (name, outliers), rows in live.groupby(["embedding", "outliers"], sort=False
 # %% [markdown]
 # ## On CIFAR
 #
+# These runs use the heads on a frozen DINOv2 of {ref}`ch-dimension`, with three seeds.
 # Of the paper's five sets of outliers we have only part of one: 10 of the 47 kinds of Textures.
 # **SVHN, Places365, LSUN and iSUN were not run.** In their place we use the other CIFAR, MNIST and
 # Fashion-MNIST. Each set, and the test set, gives 1,000 images, the same at every stage. DINOv2 was

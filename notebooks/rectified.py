@@ -78,10 +78,10 @@ for name, rows in live.groupby("embedding", sort=False):
 # %% [markdown]
 # ## Orthogonality on CIFAR
 #
-# The stored runs have $d = 1024$, as in the paper. They use three kinds of embedding: our narrow
-# ResNet-9 ({ref}`ch-train`), trained once with each loss, and heads on a frozen DINOv2
-# ({ref}`ch-dimension`), with three seeds, on CIFAR-100 and on a fifth of CIFAR-10. None is the
-# paper's own network, so we compare patterns and not digits.
+# The stored runs have $d = 1024$, as in the paper. They use two kinds of embedding. One is our
+# narrow ResNet-9 ({ref}`ch-train`) on CIFAR-100, with OPL and one seed. The other is a head on a
+# frozen DINOv2 ({ref}`ch-dimension`), with each loss and three seeds, on CIFAR-100 and on a fifth
+# of CIFAR-10. Neither is the paper's own network, so we compare patterns and not digits.
 
 # %% tags=["remove-input"]
 ours, provenance = report.stored_rows("rectified")
@@ -93,7 +93,8 @@ def printed(dataset, loss):
 
 
 fig, axes = plots.subplots(3, 2, figsize=(6.4, 7.0), sharex=True, sharey=True)
-for ax, (name, rows) in zip(axes.flat, ours.groupby("embedding", sort=False), strict=False):
+key, panels = axes[0, 1], np.delete(axes, 1)
+for ax, (name, rows) in zip(panels, ours.groupby("embedding", sort=False), strict=True):
     cosines = rows.pivot(index="stage", columns=["part", "seed"], values="orthogonality")
     theirs = printed(*report.FAMILIES[name][1:]).query("part == 'train'").set_index("stage")
     lines = ax.semilogy(cosines["train"].loc[ROUNDS].to_numpy(), **plots.class_style(0))[:1]
@@ -105,13 +106,14 @@ for ax, (name, rows) in zip(axes.flat, ours.groupby("embedding", sort=False), st
     ax.set(title=report.title(name), xlabel="round of ICR", ylabel="mean |cos|", xticks=range(6))
     ax.label_outer()
 labels = ["training means", "test means", "the paper's training means", "training means, lifted"]
-fig.legend(lines, labels, loc="outside upper center", ncols=2)
+key.legend(lines, labels, loc="center")
+key.set_axis_off()
 plots.show(
     fig,
     caption="The mean |cos| of the class means, with a line for each seed. The training means gain "
     "at a steady rate, except under CIDER on CIFAR-10. The test means stop within three rounds. "
     "Our copy of the paper lacks its row for CIDER on CIFAR-100.",
-    alt="Six panels with a logarithmic axis. In five, one curve falls along a straight line while "
+    alt="Five panels with a logarithmic axis. In four, one curve falls along a straight line while "
     "another levels off. In the last, all curves stay high, and only the lifted points are low.",
 )
 plots.say(provenance)

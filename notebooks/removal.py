@@ -168,8 +168,8 @@ print("With equal means the linear probe learns nothing. Without, its AUROC is a
 # %% [markdown]
 # ## On CIFAR-100, and with LEACE
 #
-# {ref}`ch-train` and {ref}`ch-dimension` describe the embeddings. Of the hundred classes we remove
-# every tenth.
+# The embeddings are the bundled one of Fashion-MNIST ({ref}`ch-train`) and, for CIFAR-100, a head
+# on DINOv2 ({ref}`ch-dimension`). Of the hundred classes we remove every tenth.
 
 # %% tags=["remove-input"]
 ours, provenance = report.stored_rows("removal")

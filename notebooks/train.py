@@ -162,8 +162,8 @@ plots.show(
 # ## Our stored runs
 #
 # The full recipe is beyond one CPU core, so we trained narrower networks for less long, once each.
-# Those on CIFAR-100 {cite:p}`krizhevsky2009cifar` are the *narrow ResNet* of the next chapters.
-# Those on Fashion-MNIST gave the bundled embeddings.
+# The one with OPL on CIFAR-100 {cite:p}`krizhevsky2009cifar` is the *narrow ResNet* of the next
+# chapters. Those on Fashion-MNIST gave the bundled embeddings.
 
 # %% tags=["remove-input"]
 runs, provenance = stored.read_runs("train_")
