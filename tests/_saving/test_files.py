@@ -111,13 +111,46 @@ def test_the_next_save_removes_what_a_killed_one_left(tmp_path):
         "    os._exit(0)"
     )
     subprocess.run([sys.executable, "-c", killed, atomic.__file__, tmp_path / "first"], check=True)
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["samples"]
-    (tmp_path / ".model.0123abcd.part").write_text("as release 0.1.0 named it")
+    assert [file.read_text() for file in tmp_path.glob("*/draft")] == ["samples"]
     (tmp_path / ".film.0123abcd.part").write_text("another program's")
     with replacing(tmp_path / "busy") as draft:
         save(MODEL, tmp_path / "model")
         assert draft.exists()
     assert {file.name for file in tmp_path.iterdir()} == {"model", "busy", ".film.0123abcd.part"}
+
+
+@posix
+def test_another_save_between_any_two_lines_of_a_save_breaks_neither(tmp_path):
+    others = []
+
+    def interleave(frame, event, _):
+        if frame.f_code.co_filename != atomic.__file__:
+            return None
+        others.append(tmp_path / str(len(others)))
+        with replacing(others[-1], private=True) as draft:  # a trace function is not traced
+            draft.write_text("other")
+        return interleave
+
+    before = sys.gettrace()
+    sys.settrace(interleave)
+    try:
+        with replacing(tmp_path / "first", private=True) as draft:
+            draft.write_text("first")
+    finally:
+        sys.settrace(before)
+    assert len(others) > 20
+    assert (tmp_path / "first").read_text() == "first"
+    assert set(tmp_path.iterdir()) == {tmp_path / "first", *others}
+    assert {stat.S_IMODE(file.stat().st_mode) for file in tmp_path.iterdir()} == {0o600}
+
+
+@posix
+def test_a_private_file_stays_so_even_if_its_writer_makes_the_draft_anew(tmp_path):
+    with replacing(tmp_path / "samples", private=True) as draft:
+        draft.unlink()
+        draft.write_text("samples")
+        assert stat.S_IMODE(draft.parent.stat().st_mode) == 0o700
+    assert stat.S_IMODE((tmp_path / "samples").stat().st_mode) == 0o600
 
 
 @posix

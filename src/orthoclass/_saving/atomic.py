@@ -2,9 +2,8 @@
 
 import errno
 import os
-import re
 import secrets
-import stat
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,63 +23,60 @@ def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterato
 
     As with writing in place, a link is followed, a file keeps its permissions, and a read-only
     one is refused. A new ``private`` file is its owner's alone: use that for any that holds or
-    reveals samples. Drafts that killed processes left in the folder are removed.
+    reveals samples. The draft lies in a hidden folder of its own, which only its owner can enter.
     """
     target = Path(os.path.realpath(Path(path).expanduser()))
-    draft = target.with_name(f".{target.name[:40]}.orthoclass-{secrets.token_hex(4)}.part")
+    folder = target.parent / f".orthoclass-{secrets.token_hex(8)}.part"
     try:
-        _remove_abandoned_drafts(target)
-        _start(draft, target, private)
-        with draft.open("rb+") as file:
-            with suppress(OSError):  # some file systems have no locks
-                _lock(file)
+        if target.exists() and not target.is_file():
+            raise OSError(errno.EISDIR if target.is_dir() else errno.EINVAL, "Not an ordinary file")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise OSError(errno.EACCES, "The file is read-only")
+        _remove_abandoned_drafts(target.parent)
+        folder.mkdir(0o700)
+        with (folder / "lock").open("xb") as lock:
+            with suppress(OSError):  # some file systems have no locks: there no draft is removed
+                _lock(lock)
+            (draft := folder / "draft").touch(0o600 if private else 0o666)
             yield draft
-            os.fsync(file.fileno())
-            if sys.platform == "win32":  # it cannot rename an open file
-                file.close()
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            with suppress(OSError):  # some file systems have no permissions
+                draft.chmod(_mode(draft.stat(), target, private))
             draft.replace(target)
     except OSError as error:
-        if error.errno is None or error.filename not in (None, str(draft)):
+        if error.errno is None or not str(error.filename or folder).startswith(str(folder)):
             raise
         remedy = _REMEDIES.get(error.errno, "Give another path")
         message = f"{error.strerror}. {remedy}. Nothing was changed at"
         raise OSError(error.errno, message, os.fspath(path)) from None
     finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _mode(new: os.stat_result, target: Path, private: bool) -> int:
+    """Return the new file's permissions. Another group gets only what everyone had."""
+    try:
+        old = target.stat()
+    except OSError:
+        return 0o600 if private else new.st_mode
+    group = old.st_mode & 0o070 if new.st_gid == old.st_gid else (old.st_mode & 0o007) << 3
+    return old.st_mode & 0o707 | group
+
+
+def _remove_abandoned_drafts(parent: Path) -> None:
+    """A draft exists only while its writer holds the lock, so a free lock means it was killed."""
+    for folder in parent.glob(".orthoclass-*.part"):
         with suppress(OSError):
-            draft.unlink()
-
-
-def _start(draft: Path, target: Path, private: bool) -> None:
-    """Create the draft, open to no one who could not read the file that it will replace."""
-    if not target.exists():
-        draft.touch(0o600 if private else 0o666, exist_ok=False)
-        return
-    old = target.stat()
-    if not stat.S_ISREG(old.st_mode):
-        raise OSError(errno.EISDIR if target.is_dir() else errno.EINVAL, "Not an ordinary file")
-    if not os.access(target, os.W_OK):
-        raise OSError(errno.EACCES, "The file is read-only")
-    draft.touch(0o600, exist_ok=False)
-    mode = stat.S_IMODE(old.st_mode)
-    if draft.stat().st_gid != old.st_gid:  # another group gets only what everyone has
-        mode = mode & ~0o070 | (mode & 0o007) << 3
-    with suppress(OSError):  # some file systems have no permissions
-        draft.chmod(mode)
-
-
-def _remove_abandoned_drafts(target: Path) -> None:
-    """Remove this file's drafts, and any that bear our name, unless a writer still holds them."""
-    ours = re.compile(rf"\.({re.escape(target.name[:40])}\.|.+\.orthoclass-)[0-9a-f]{{8}}\.part")
-    for draft in target.parent.glob(".*.part"):
-        if ours.fullmatch(draft.name) and draft.is_file():
-            with suppress(OSError):
-                with draft.open("rb+") as file:
-                    _lock(file)
-                draft.unlink()
+            (folder / "draft").stat()
+            with (folder / "lock").open("rb+") as lock:
+                _lock(lock)
+            (folder / "lock").unlink()
+            shutil.rmtree(folder)
 
 
 def _lock(file: BinaryIO) -> None:
-    """Hold an open file, or raise OSError if another does. On Windows, being open is enough."""
+    """Hold an open file, or raise OSError if another does. Windows will not delete an open one."""
     if sys.platform != "win32":
         import fcntl
 
