@@ -7,7 +7,7 @@ channels:
 dependencies:
   - python>=3.11
   - pytorch-cpu>=2.4
-  - charset-normalizer>=3.3
+  - beautifulsoup4>=4.12
   - distributed>=2024.8
   - ipykernel>=6.29
   - joblib>=1.4

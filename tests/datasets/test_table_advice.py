@@ -66,7 +66,6 @@ SPECTRA = csv(pd.DataFrame([*AXES, *NOISE], ["nm", "eV", *"abcdef"]), header=Fal
 GENES = pd.DataFrame(NOISE.T, [f"g{j}" for j in range(10)], [*"abcdef"])
 IN_COLUMNS = {"label": None, "samples": "columns"}
 RUSSIAN = CLEAN.replace("bénin", "да").replace("malin", "нет")
-WIDE_RUSSIAN = csv(FRAME.assign(kind=["да", "нет"] * 6).join(pd.DataFrame(0.125, IDS, range(200))))
 CAGES = [*"ppqqrrssttuu"]
 PAIRED = csv(FRAME.assign(kind=[*"aabbaabbaabb"], origin=CAGES))
 NUMBERED = KINDS.set_axis(pd.Index(range(12), name="id"))
@@ -74,12 +73,8 @@ NUMBERED = KINDS.set_axis(pd.Index(range(12), name="id"))
 CASES = [
     # Bytes and cells
     case(CLEAN, "limit of 300 bytes", {"max_bytes": 832}, max_bytes=300),
-    case(
-        RUSSIAN.encode("cp1251"), "neither UTF-8", {"encoding": "cp1251"}, {"y": ["да", "нет"] * 6}
-    ),
-    case(
-        WIDE_RUSSIAN.encode("cp1251"), "garbled", {"encoding": "cp1251"}, {"y": ["да", "нет"] * 6}
-    ),
+    case(CLEAN.encode("utf-16-le"), "neither UTF-8", {"encoding": "utf-16-le"}),
+    case(RUSSIAN.encode("cp1251"), "garbled", {"encoding": "cp1251"}, {"y": ["да", "нет"] * 6}),
     case(csv(sep="§"), "is not among", {"sep": "§"}),
     case(csv(sep=":"), "holds a feature's numbers", {"sep": ":"}, {"X": X}, label=False),
     case(

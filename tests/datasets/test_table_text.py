@@ -55,7 +55,7 @@ SAME = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last line break": CLEAN.rstrip(),
-    **{e: CLEAN.encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")},
+    **{e: CLEAN.encode(e) for e in ("utf-8-sig", "utf-16", "utf-32", "cp1252")},
     "separate accents": CLEAN.replace("é", "e\u0301"),
     **{m.__name__: m.compress(CLEAN.encode()) for m in (gzip, bz2, lzma)},
     "zip": zipped(a=CLEAN),
@@ -217,9 +217,16 @@ def test_refused(read, content, options, message):
         read(content, **{"label": "kind"} | options)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1", "mac_roman"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "UTF-16", "utf-16-be", "latin_1", "mac_roman"])
 def test_the_users_own_encoding(read, encoding):
     assert read(CLEAN.encode(encoding), label="kind", encoding=encoding).y.tolist() == Y
+
+
+@pytest.mark.parametrize("word", ["IL-1β", "HER2−", "µg", "Größe", "да", "肿瘤", "≥5 °C"])
+def test_valid_utf8_is_utf8_however_short(read, word):
+    data = read(f"kind,{word}\n{word},−1.5\nb,2\n", label="kind")
+    assert (data.feature_names.tolist(), data.y.tolist()) == ([word], [word, "b"])
+    assert data.X.tolist() == [[-1.5], [2]]
 
 
 def test_quotes(read):

@@ -9,7 +9,7 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from orthoclass.datasets._table.cells import Cells, Table
 from orthoclass.datasets._table.layout import find_table
@@ -18,20 +18,25 @@ from orthoclass.datasets._table.request import Request
 from orthoclass.datasets._table.sheets import from_columns
 from orthoclass.datasets._table.source import SAVE_AS
 
-_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _SEP, _BREAK, _QUOTE = "\x0e\x0f\x10"  # no text has these, so they can stand in inside quotes
+_NO_TEXT = "\0", _SEP, _BREAK, _QUOTE
 
 
 def decode(content: bytes, request: Request, of_labels: bool) -> str:
     """Beside a first file in the user's own encoding, the file of labels may be in Unicode."""
-    own = request.encoding and re.sub(r"(?i).sig$", "", request.encoding)
-    allowed = [own] if own and not of_labels else [*_UNICODE, own or "cp1252"]
-    found = from_bytes(content, cp_isolation=allowed, threshold=np.inf if own else 0.2).best()
-    text = str(found)
-    if found is None or any(code in text for code in ("\0", _SEP, _BREAK, _QUOTE)):
-        what = f"not {own} text" if own else "not text, or neither UTF-8 nor Western European"
-        raise ValueError(f"it is {what}. Give its encoding, such as encoding='cp1251'. {SAVE_AS}")
-    request.notes.append(f"Text in {found.encoding.replace('_', '-')}.")
+    own = [request.encoding.lower()] if request.encoding else []
+    known, tried = ([], ["utf-8", *(own or ["cp1252"])]) if of_labels or not own else (own, [])
+    found = UnicodeDammit(content, known_definite_encodings=known, user_encodings=tried)
+    text, encoding = found.unicode_markup or "", found.original_encoding
+    guessed = encoding not in (*known, *tried, found.detector.sniffed_encoding)
+    garbled = found.contains_replacement_characters or any(map(text.__contains__, _NO_TEXT))
+    if text and (guessed or garbled):
+        what = f"not {own[0]} text" if own else "not text, or neither UTF-8 nor Western European"
+        raise ValueError(
+            f"it is {what}. Give its encoding, such as encoding='cp1251' or encoding='utf-16-le'. "
+            + SAVE_AS
+        )
+    request.notes.append(f"Text in {encoding}.")
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     return unicodedata.normalize("NFC", text).strip("\ufeff\x1a")
 
