@@ -8,6 +8,7 @@ dependencies:
   - python>=3.11
   - pytorch-cpu>=2.4
   - beautifulsoup4>=4.12
+  - click>=8.1
   - distributed>=2024.8
   - ipykernel>=6.29
   - joblib>=1.4

@@ -31,7 +31,7 @@ groups = ""  # the column that names the subjects, if it is not found; False if 
 read_options = ""  # other arguments of read_table, written as in Python
 scaling = "none"  # or "standard", "log1p", or "logcpm" for log counts per million
 models = "all"  # which of ours to try, with commas; the baselines always run
-folds = 5
+folds = 5  # of the cross-validation
 shuffles = 3  # how many times to run it all again with shuffled labels
 max_samples = 2000  # a larger file is sampled down to about this many
 seed = 0  # of the folds, the shuffles and that sample
@@ -54,8 +54,8 @@ from sklearn.pipeline import make_pipeline
 
 from orthoclass import ImputeScale, ReduNetClassifier
 from orthoclass.experiments.notebook import parameters, plots, stored, user_tables
-from orthoclass.experiments.own_data import files, memory, pictures, ranking, report, saved, second
-from orthoclass.experiments.own_data.study import Settings, Study, select
+from orthoclass.report import files, memory, pictures, ranking, results, saved, second
+from orthoclass.report.study import Settings, Study, select
 
 names = [field.name for field in fields(Settings)]
 given = parameters.collect(
@@ -71,7 +71,7 @@ options, new_options, accepted = files.check(given, default="khan_srbct")
 #
 # Check this first: every column of numbers is a feature, unless it is listed as left out.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "terminal"]
 samples = model = None
 if load_model:
     model = saved.read_classifier(load_model)
@@ -81,7 +81,7 @@ else:
     whole = files.with_class_names(files.read(data, options, "codes" in accepted))
     user_tables.show(whole)
     samples, notes = select(whole, settings)
-    user_tables.tell(*notes, report.about_counts(samples, scaling))
+    user_tables.tell(*notes, results.about_counts(samples, scaling))
     known = memory.remember(settings.first_step(samples), samples, options)
 if new_data:  # read now, so that a fault in it costs no work
     new = second.read(new_data, samples or model, memory.options(known), options, new_options)
@@ -100,13 +100,13 @@ if new_data:  # read now, so that a fault in it costs no work
 # %% tags=["hide-input"]
 if samples:
     study = Study(samples, settings)
-    user_tables.tell(*report.verdict(study), report.design(study), *study.notes)
-    plots.show_table(*report.mistakes(study))
-    user_tables.tell(report.about_probabilities(study))
+    user_tables.tell(*results.verdict(study), results.design(study), *study.notes)
+    plots.show_table(*results.mistakes(study))
+    user_tables.tell(results.about_probabilities(study))
 
     held, places = pictures.views(study)
     classes = np.unique(samples.y)
-    in_legend = min(len(classes), report.MOST_CLASSES)
+    in_legend = min(len(classes), results.MOST_CLASSES)
     height, size = 3.1 + -(-in_legend // 3) / 4, np.clip(3000 / held.sum(), 6, 30)
     fig, grid = plots.subplots(1, len(places), figsize=(6.4, height), squeeze=False)
     for ax, (title, points) in zip(grid.flat, places.items(), strict=True):
@@ -167,7 +167,7 @@ if samples:
     if len(named):
         strongest = ranking.strongest(named)
         plots.show_table(ranking.readable(strongest), "The strongest for each class")
-    if len(named) and len(classes) <= report.MOST_CLASSES:
+    if len(named) and len(classes) <= results.MOST_CLASSES:
         drawn = strongest.sort_values(["place", "rank"])["feature"][:4]
         lines, y = -(-len(drawn) // 2), classes.searchsorted(samples.y)
         height = lines * (0.9 + 0.22 * len(classes))
@@ -191,7 +191,7 @@ if samples:
     if markers:
         files.write_csv(markers, ranked)
     user_tables.tell(
-        f"The whole ranked list is in {markers}." if markers else "-p markers FILE writes them all."
+        f"The whole ranked list is in {markers}." if markers else "markers= writes them all."
     )
 
 # %% [markdown]
@@ -216,7 +216,7 @@ if samples:
 
 # %% tags=["hide-input"]
 if samples:
-    plots.show_table(report.scores(study), "Held-out scores, ± their deviation between folds")
+    plots.show_table(results.scores(study), "Held-out scores, ± their deviation between folds")
     if csv:
         rows = study.table().assign(dataset=samples.name, scaling=scaling, seed=seed)
         stored.write_run(csv, rows, stored.command("your_data", given), [whole])
@@ -261,15 +261,15 @@ if new_data:
     if predictions:
         files.write_csv(predictions, labelled)
     user_tables.tell(
-        f"They are all in {predictions}." if predictions else "-p predictions FILE writes them all."
+        f"They are all in {predictions}." if predictions else "predictions= writes them all."
     )
 
 # %% [markdown]
 # ## Summary
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "terminal"]
 if samples:
-    user_tables.tell(" ".join(report.verdict(study)), ranking.verdict(ranked))
+    user_tables.tell(" ".join(results.verdict(study)), ranking.verdict(ranked))
 if new_data:
     counts = labelled["predicted"].value_counts().sort_index()
     called = ", ".join(f"{count} as {name}" for name, count in counts.items())

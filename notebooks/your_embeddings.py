@@ -56,18 +56,18 @@ from sklearn.preprocessing import normalize
 
 from orthoclass import DCR, ICR, Rocchio, UnitHead, compactness, orthogonality
 from orthoclass.experiments.notebook import parameters, plots, user_tables
-from orthoclass.experiments.own_data import (
+from orthoclass.experiments.rectification.held_out import figure
+from orthoclass.report import (
     files,
     folds,
     memory,
     models,
     pictures,
     rectifying,
-    report,
+    results,
     saved,
     second,
 )
-from orthoclass.experiments.rectification.held_out import figure
 
 names = [field.name for field in fields(rectifying.Settings)]
 given = parameters.collect(
@@ -81,7 +81,7 @@ options, new_options, accepted = files.check(given, default="fashion_opl")
 # %% [markdown]
 # ## What was read
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "terminal"]
 samples = model = None
 if load_model:
     model = saved.read_map(load_model)
@@ -184,7 +184,7 @@ if samples:
     for side, rows in {"before": X_held, "after": Z}.items():
         V = normalize(folds.means_by(truth, rows))
         cos[side] = pd.DataFrame(abs(V @ V.T), present, present)
-    counts = report.confusion(truth, guess).loc[present, present].to_numpy()
+    counts = results.confusion(truth, guess).loc[present, present].to_numpy()
     a, b = np.triu_indices(len(present), 1)
     pairs = pd.DataFrame(
         {"class": present[a], "and": present[b], "mistakes": (counts + counts.T)[a, b]}
@@ -229,7 +229,7 @@ if samples:
             guesses = [models.build(name, Z).fit(Z, y).predict(Z_held) for name in scores.index]
         scores[stage] = [folds.balanced_accuracy(y_held, guess) for guess in guesses]
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "terminal"]
 if samples:
     ours, plain = scores.loc["rocchio"].round(12), scores["input"].drop("rocchio").round(12)
     gap, n = ours.iloc[-1] - plain.max(), len(truth)
@@ -247,7 +247,7 @@ if samples:
 # %% [markdown]
 # ## The map, and new rows
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "terminal"]
 if samples and fit_on == "all":
     model, warned = rectifying.fit(samples.X, samples.y, settings)
     user_tables.tell(

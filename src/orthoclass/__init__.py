@@ -1,15 +1,7 @@
 """Representations in which classes are orthogonal."""
 
-from orthoclass._estimators.classifier import ReduNetClassifier
-from orthoclass._estimators.convolutional import ConvReduNet
-from orthoclass._estimators.geometry import compactness, graded_rotation, orthogonality
-from orthoclass._estimators.nearest_subspace import NearestSubspace
-from orthoclass._estimators.networks import MultiReduNet, ReduNet
-from orthoclass._estimators.preprocessing import ImputeScale, UnitHead
-from orthoclass._estimators.rates import coding_rate, rate_reduction
-from orthoclass._estimators.rectifiers import DCR, ICR
-from orthoclass._estimators.rocchio import Rocchio
-from orthoclass._saving.archive import load, save
+import importlib
+import typing
 
 __version__ = "0.2.0"
 
@@ -33,7 +25,20 @@ __all__ = [
     "save",
 ]
 
-# A pickle names a class by its module, and only this one is public.
-for _name in __all__:
-    if isinstance(globals()[_name], type):
-        globals()[_name].__module__ = __name__
+if typing.TYPE_CHECKING:
+    from orthoclass._public import *
+else:
+
+    def __getattr__(name: str) -> object:
+        """Import the public names at their first use, since `orthoclass --help` needs no torch."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        public = importlib.import_module("orthoclass._public")
+        for key in __all__:
+            globals()[key] = value = getattr(public, key)
+            if isinstance(value, type):  # a pickle names its module, and only this one is public
+                value.__module__ = __name__
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*__all__, *globals()})

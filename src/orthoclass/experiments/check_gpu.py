@@ -24,7 +24,7 @@ from orthoclass.experiments.notebook.paths import check_paths
 from orthoclass.experiments.notebook.synthetic import compact_classes
 from orthoclass.experiments.published import published
 
-PROGRAM = "python -m orthoclass.experiments.check_gpu"
+PROGRAM = "orthoclass check-gpu"
 K = 3
 CASES = {"wide, float64": (60, 144), "wide, float32": (60, 144), "tall, float32": (300, 36)}  # m, d
 TOLERANCES = {"float64": 1e-7, "float32": 1e-3}  # times the largest entry, if that is over 1

@@ -1,1 +1,1 @@
-"""Time and memory beside the papers' methods: ``python -m orthoclass.experiments.benchmark``."""
+"""Time and memory beside the papers' methods: ``orthoclass benchmark``."""

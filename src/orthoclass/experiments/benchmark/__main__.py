@@ -14,7 +14,7 @@ from orthoclass.experiments.benchmark import convolution, networks, rectifiers, 
 from orthoclass.experiments.notebook import parameters, stored
 from orthoclass.experiments.notebook.paths import check_paths
 
-PROGRAM = "python -m orthoclass.experiments.benchmark"
+PROGRAM = "orthoclass benchmark"
 ON_DATASETS = ("wide", "depth", "precision")
 ON_THEIR_OWN: dict[str, Callable[[str], Iterator[networks.Row]]] = {
     "icr": rectifiers.compare,

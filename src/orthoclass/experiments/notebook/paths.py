@@ -3,7 +3,9 @@
 import os
 import unicodedata
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -42,27 +44,40 @@ def check_paths(given: Mapping[str, object]) -> None:
         return
     inputs = [(name, path) for name, value in given.items() for path in _inputs(name, value)]
     taken = {key: f"an input ({name})" for name, path in inputs for key in _identity(path)}
-    taken |= {key: what for what, path in _papermill_files() for key in _identity(path)}
+    found = _papermill_arguments()
+    own = found.get("notebook_path"), found.get("output_path"), *found.get("parameters_file", ())
+    for file in filter(None, own):
+        taken |= dict.fromkeys(_identity(Path(str(file))), "one of papermill's own files")
     folders = {key for _, path in inputs if path.is_dir() for key in _identity(path)}
-    for name, what, path in outputs:
+    for _, what, path in outputs:
         if folders & {key for parent in _real(path).parents for key in _identity(parent)}:
-            raise ValueError(f"{what} is in a folder of inputs. Give {name} a path outside it.")
+            raise ValueError(f"{what} is in a folder of inputs. Give a path outside it.")
         for key in _identity(path):
             if key in taken:
-                raise ValueError(f"{what} is also {taken[key]}. Give {name} a path of its own.")
+                raise ValueError(f"{what} is also {taken[key]}. Give it a path of its own.")
         taken |= dict.fromkeys(_identity(path), what)
     for name, _, path in outputs:
         if name in OUTPUTS:
             _check_writable(name, _real(path))
 
 
+def keep_output_private() -> None:
+    """Make the notebook that papermill is writing its owner's alone, before it shows any sample."""
+    found = _papermill_arguments()
+    start = os.environ.get("PWD", "") if "cwd" in found else ""  # --cwd moves us, and not the file
+    output = Path(start, str(found.get("output_path", "")))
+    if output.is_file():
+        with suppress(OSError):  # some file systems have no permissions
+            output.chmod(output.stat().st_mode & 0o700)
+
+
 def _check_writable(name: str, target: Path) -> None:
     if target.is_dir() or not os.access(target.parent, os.W_OK) or not target.parent.is_dir():
         raise ValueError(
-            f"Cannot write {target}. Give {name} the path of a file in a folder that exists."
+            f"Cannot write {target}. Give {name}= the path of a file in a folder that exists."
         )
     if target.exists() and not os.access(target, os.W_OK):
-        raise ValueError(f"{target} is read-only. Give {name} another path.")
+        raise ValueError(f"{target} is read-only. Give {name}= another path.")
 
 
 def _outputs(name: str, value: object) -> Iterator[tuple[str, str, Path]]:
@@ -100,22 +115,21 @@ def _inputs(name: str, value: object) -> Iterator[Path]:
             yield from (path, *path.rglob("*"))  # one of them may be a link to the output
 
 
-def _papermill_files() -> Iterator[tuple[str, Path]]:
-    """Yield the files on the command line of the papermill that started this kernel, if any."""
+def _papermill_arguments() -> dict[str, Any]:
+    """Return the command line of the papermill that started this kernel, if one did."""
     for parent in psutil.Process().parents()[:2]:  # on Windows a launcher stands between
         try:
             words = parent.cmdline()
         except psutil.Error:
-            return
+            break
         programs = [Path(word.removeprefix("orthoclass.experiments.")).stem for word in words[:3]]
         if "papermill" in programs:
             from papermill.cli import papermill
 
             arguments = words[programs.index("papermill") + 1 :]
-            found = papermill.make_parser(papermill.context_class(papermill)).parse_args(arguments)
-            files = found[0]["notebook_path"], found[0]["output_path"]
-            for file in (*files, *found[0].get("parameters_file", ())):
-                yield "one of papermill's own files", Path(str(file))
+            parser = papermill.make_parser(papermill.context_class(papermill))
+            return parser.parse_args(arguments)[0]
+    return {}
 
 
 def _real(path: Path) -> Path:

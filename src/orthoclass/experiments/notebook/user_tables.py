@@ -3,7 +3,8 @@
 import ast
 import inspect
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from html import escape
 from typing import Any
 
@@ -16,6 +17,8 @@ from orthoclass.datasets._table.request import listed
 
 WIDTH = 88  # of text in a terminal
 HANDFUL, NEARLY_ALL = 8, 0.9
+# Advice is written as Python's ``name=value``. The command sets this to put it as options.
+WORDING: ContextVar[Callable[[str], str]] = ContextVar("wording", default=str)
 
 
 def options(read_options: Any, parameter: str = "read_options", /, **named: Any) -> dict[str, Any]:
@@ -95,7 +98,8 @@ def _dominant(data: Dataset) -> str:
 
 def show(data: Dataset) -> None:
     """Display what was read, with long lines wrapped. Names from the file stay text."""
-    title, rows = f"What was read from {data.name}", list(describe(data)[""].items())
+    title = f"What was read from {data.name}"
+    rows = list(describe(data)[""].map(WORDING.get()).items())
     cells = "".join(
         f"<tr><th>{escape(key, False)}</th><td>{escape(value, False)}</td></tr>"
         for key, value in rows
@@ -107,7 +111,7 @@ def show(data: Dataset) -> None:
 
 def tell(*paragraphs: str) -> None:
     """Display sentences that may hold a user's names. Nothing in them is taken for markup."""
-    if kept := [text for text in paragraphs if text]:
+    if kept := [WORDING.get()(text) for text in paragraphs if text]:
         html = "".join(f"<p>{escape(text, quote=False)}</p>" for text in kept)
         _display(html, "\n\n".join(map(_wrapped, kept)))
 

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy import stats
 
 from orthoclass.datasets import Dataset, read_table
-from orthoclass.experiments.own_data import files, ranking
+from orthoclass.report import files, ranking
 
 
 def named(data):

@@ -17,8 +17,8 @@ from orthoclass._estimators.preprocessing import SCALINGS
 from orthoclass.datasets import Dataset
 from orthoclass.datasets._table.request import listed
 from orthoclass.experiments.notebook.progress import progress
-from orthoclass.experiments.own_data import files, folds, models, saved
-from orthoclass.experiments.own_data.folds import Array, Matrix, balanced_accuracy
+from orthoclass.report import files, folds, models, saved
+from orthoclass.report.folds import Array, Matrix, balanced_accuracy
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def select(data: Dataset, settings: Settings) -> tuple[Dataset, list[str]]:
         notes.append(
             f"To keep the run short, the report and the model use {len(data.y)} of the {m} "
             "samples: a random share of each class, and more of the smallest, which keep up to "
-            f"ten. -p max_samples {m} uses them all."
+            f"ten. max_samples={m} uses them all."
         )
     unit = "distinct sample" if data.groups is None else "subject"
     counts = folds.support(data.y, folds.units(data))
@@ -170,8 +170,8 @@ class Study:
         fold = folds.assign(y, self.groups, self.settings.folds, self.settings.seed)
         if any(len(np.unique(y[fold != number])) < 2 for number in np.unique(fold)):
             raise ValueError(
-                "The groups leave a fold with only one class to train on. Try another -p seed, "
-                "or more -p folds, and check that groups names the right column."
+                "The groups leave a fold with only one class to train on. Try another seed=, "
+                "or more folds=, and check that groups names the right column."
             )
         return fold
 
@@ -190,7 +190,7 @@ class Study:
                             probability[test] = model.predict_proba(X_test).max(axis=1)
                 except (MemoryError, OneDirectionError) as error:
                     self.names.remove(name)
-                    remedy = " Lower -p max_samples." if isinstance(error, MemoryError) else ""
+                    remedy = " Lower max_samples=." if isinstance(error, MemoryError) else ""
                     self.notes.append(f"{name} could not run: {error}{remedy}")
                     continue
                 for warning in caught if y is self.y else ():

@@ -13,10 +13,11 @@ import pytest
 from orthoclass import ICR, ReduNetClassifier, load, save
 from orthoclass.experiments import report
 from orthoclass.experiments.notebook.stored import read_run
-from orthoclass.experiments.own_data import second
-from orthoclass.experiments.own_data.files import read
+from orthoclass.report import second
+from orthoclass.report.files import read
+from orthoclass.report.study import Study
 
-NOTEBOOK = Path(__file__).parents[3] / "notebooks" / "your_data.ipynb"
+NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "your_data.ipynb"
 SIZES = {"benign": 12, "malignant": 9}
 QUICK = {"data": "a.csv", "label": "diagnosis", "models": "rocchio", "shuffles": 0, "folds": 2}
 
@@ -125,7 +126,7 @@ def test_a_file_in_other_units_stops_it_and_one_such_row_is_marked(new, run):
     assert pd.read_csv("p.csv")["unlike_training"].to_numpy().nonzero()[0].tolist() == [2]
     new.iloc[:, 1:13] *= 0.2
     new.to_csv("b.csv", index=False)
-    with pytest.raises(RuntimeError, match=r"7 of the 7 samples.*size.*-p accept unlike"):
+    with pytest.raises(ValueError, match=r"7 of the 7 samples.*size.*accept='unlike'"):
         run("your_data", **later)
     run("your_data", **later, accept="unlike")
     assert pd.read_csv("p.csv")["unlike_training"].all()
@@ -134,9 +135,9 @@ def test_a_file_in_other_units_stops_it_and_one_such_row_is_marked(new, run):
 def test_a_code_for_the_label_stops_it(table, run):
     frame = table(SIZES)
     frame.assign(stage=2.5 * (frame["diagnosis"] == "benign")).to_csv("a.csv", index=False)
-    with pytest.raises(RuntimeError, match="constant within every class") as error:
+    with pytest.raises(ValueError, match="constant within every class") as error:
         run("your_data", **QUICK)
-    remedy = re.search('read_options "(.*?)"', str(error.value))[1]
+    remedy = re.search(r"ignore=\[.*?\]", str(error.value))[0]
     assert "features: 12" in run("your_data", **QUICK, read_options=remedy).text
     assert "features: 13" in run("your_data", **QUICK, accept="codes").text
 
@@ -177,18 +178,19 @@ def test_a_column_whose_name_papermill_takes_for_a_number(name, table, run):
         ({"label": "diagnoses"}, "Did you mean 'diagnosis'"),
         ({"new_data": "short.csv"}, "lacks 1 of the features: 'g3'"),
         ({"new_data": "b.csv", "scaling": "log1p"}, r"Cannot scale b.csv.*row 2, column 'g1'"),
-        ({"new_data": "b.csv", "new_read_options": "label='x'"}, "not among.*new_read_options"),
+        ({"new_data": "b.csv", "new_read_options": "label='x'"}, "(?s)not among.*new_read_options"),
         ({"models": "svm"}, "Use one of: 'all', 'rocchio'"),
         ({"scaling": "log"}, "Use one of: 'none'"),
         ({"folds": 1}, "at least 2"),
     ],
 )
-def test_faults_stop_it_before_any_work(given, message, new, run):
+def test_faults_stop_it_before_any_work(given, message, new, run, monkeypatch):
+    monkeypatch.delattr(Study, "_trial")
     new.drop(columns="g3").to_csv("short.csv", index=False)
     new.loc[2, "g1"] = -1
     new.to_csv("b.csv", index=False)
     save(ICR().fit(np.eye(2), [0, 1]), "m.npz")
-    with pytest.raises(RuntimeError, match=f"^(.ch-your-data.=|## What was read): .*{message}"):
+    with pytest.raises(ValueError, match=message):
         run("your_data", **QUICK | given)
 
 

@@ -13,11 +13,11 @@ from orthoclass._estimators.checks import check_count, check_option
 from orthoclass._estimators.devices import working_device
 from orthoclass.datasets import Dataset
 from orthoclass.datasets._table.request import listed
-from orthoclass.experiments.own_data import folds, models, report, saved
-from orthoclass.experiments.own_data.folds import Array, Matrix, balanced_accuracy
 from orthoclass.experiments.rectification.held_out import Holdout
 from orthoclass.experiments.training.loop import train
 from orthoclass.experiments.training.recipe import Recipe
+from orthoclass.report import folds, models, results, saved
+from orthoclass.report.folds import Array, Matrix, balanced_accuracy
 
 HIDDEN = 256  # units in the head
 WORTHWHILE = 0.02  # the gain in balanced accuracy for which a head is chosen
@@ -45,7 +45,7 @@ class Settings:
         if self.n_features != "auto":
             check_count("n_features", self.n_features)
             if self.head == "none":
-                raise ValueError("n_features is the width of a head. Add -p head opl.")
+                raise ValueError("n_features is the width of a head. Give head='opl'.")
         working_device(self.device, None)
 
     def width(self, d: int, k: int) -> int:
@@ -53,7 +53,7 @@ class Settings:
         if self.head != "none":
             d = max(64, 2 * k) if self.n_features == "auto" else int(self.n_features)
         if d < k:
-            remedy = "-p head opl, which makes more" if self.head == "none" else "more n_features"
+            remedy = "head='opl', which makes more" if self.head == "none" else "more n_features="
             raise ValueError(f"{k} classes cannot be orthogonal in {d} dimensions. Use {remedy}.")
         return d
 
@@ -85,7 +85,7 @@ def held_out(data: Dataset, seed: int) -> tuple[Array, list[str]]:
             "at least two classes of five samples or subjects each, and check label and groups."
         )
     notes = [f"{len(y)} rows are fitted on, and {len(y_held)} are held out: {how}."]
-    notes[0] += " " + report.kept_together(data, groups)
+    notes[0] += " " + results.kept_together(data, groups)
     if len(absent := np.setdiff1d(y, y_held)):
         notes.append(f"No row of these classes is held out: {listed(absent)}.")
     if len(absent := np.setdiff1d(y_held, y)):

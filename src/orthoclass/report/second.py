@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator
 from orthoclass.datasets import Dataset, read_table
 from orthoclass.datasets._table.names import is_label
 from orthoclass.datasets._table.request import listed, spelt
-from orthoclass.experiments.own_data import files, saved
-from orthoclass.experiments.own_data.folds import Array, balanced_accuracy, gaps
+from orthoclass.report import files, saved
+from orthoclass.report.folds import Array, balanced_accuracy, gaps
 
 # These say how a file is written. The other arguments are about the first file's own samples.
 SHARED = (

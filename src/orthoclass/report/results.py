@@ -5,9 +5,9 @@ import pandas as pd
 import scipy.sparse as sp
 
 from orthoclass.datasets import Dataset
-from orthoclass.experiments.own_data.folds import Array
-from orthoclass.experiments.own_data.models import BASELINES, OURS
-from orthoclass.experiments.own_data.study import Study
+from orthoclass.report.folds import Array
+from orthoclass.report.models import BASELINES, OURS
+from orthoclass.report.study import Study
 
 MOST_CLASSES = 15  # in a table that has a column for each
 ENOUGH_SHUFFLES = 19  # for a p-value to reach 0.05
@@ -24,8 +24,8 @@ def about_counts(data: Dataset, scaling: str) -> str:
         return ""
     return (
         "The values look like counts: whole, never negative, and a few are far above the rest. "
-        "Try -p scaling logcpm if the samples' totals differ for technical reasons, as in "
-        "sequencing, or else -p scaling log1p."
+        "Try scaling='logcpm' if the samples' totals differ for technical reasons, as in "
+        "sequencing, or else scaling='log1p'."
     )
 
 
@@ -82,7 +82,7 @@ def verdict(study: Study) -> list[str]:
         result = "Ours is ahead" if score(ours) > score(plain) else "The baseline wins"
         result += f", by {'more' if clear(plain) else 'no more'} than the spread between folds."
     if (rival := study.best(OURS) or ours) != ours and clear(rival):
-        result += f" {rival} is clearly better ({score(rival):.3f}): -p models {rival} uses it."
+        result += f" {rival} is clearly better ({score(rival):.3f}): models={rival!r} uses it."
     return [
         f"The model, {ours}, gives the right class to "
         f"{np.sum(study.true.predicted[ours] == study.y)} of {len(study.y)} samples that it was "
@@ -107,7 +107,7 @@ def _control(study: Study) -> str:
     if reached and p > 0.05:
         return said + " This run does not show that the features predict the labels."
     if n < ENOUGH_SHUFFLES:
-        said += f" For a p-value, run with -p shuffles {ENOUGH_SHUFFLES} or more."
+        said += f" For a p-value, run with shuffles={ENOUGH_SHUFFLES} or more."
     return said
 
 

@@ -9,9 +9,9 @@ from sklearn.decomposition import PCA
 
 from orthoclass import ImputeScale, UnitHead
 from orthoclass.experiments.notebook import plots
-from orthoclass.experiments.own_data import folds
-from orthoclass.experiments.own_data.folds import Array, Matrix
-from orthoclass.experiments.own_data.study import Study
+from orthoclass.report import folds
+from orthoclass.report.folds import Array, Matrix
+from orthoclass.report.study import Study
 
 
 def views(study: Study) -> tuple[Array, dict[str, Array]]:

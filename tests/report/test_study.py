@@ -12,18 +12,18 @@ from orthoclass import ImputeScale, ReduNet, load
 from orthoclass.datasets import Dataset
 from orthoclass.experiments.classifier import compare
 from orthoclass.experiments.multi_redunet.splits import paper_split
-from orthoclass.experiments.own_data import (
+from orthoclass.experiments.rectification.held_out import held_out
+from orthoclass.report import (
     folds,
     memory,
     models,
     pictures,
     rectifying,
-    report,
+    results,
     saved,
     second,
 )
-from orthoclass.experiments.own_data.study import Settings, Study, select
-from orthoclass.experiments.rectification.held_out import held_out
+from orthoclass.report.study import Settings, Study, select
 
 
 def noise(y, d=8, **fields):
@@ -66,7 +66,7 @@ def test_copies_of_a_row_share_a_fold(form):
         Dataset("a", form(np.random.default_rng(0).normal(size=(40, 30))[rows]), rows % 2)
     )
     assert found.true.score("knn") < 0.7
-    assert "exact copies of each other are kept together" in report.design(found)
+    assert "exact copies of each other are kept together" in results.design(found)
 
 
 def test_copies_join_groups_but_rows_that_are_equal_by_chance_do_not():
@@ -96,8 +96,8 @@ def test_small_classes():
     assert sorted({*found.y}) == ["big", "two"]
     assert "Left out of the report and the model: 'one'" in found.notes[0]
     assert "fewer than 5 distinct samples: 'two'" in found.notes[1]
-    assert report.scores(found).at["baseline: majority", "balanced"].startswith("0.500")
-    assert "accuracy of 0.909, and a balanced accuracy of 0.500" in report.design(found)
+    assert results.scores(found).at["baseline: majority", "balanced"].startswith("0.500")
+    assert "accuracy of 0.909, and a balanced accuracy of 0.500" in results.design(found)
     for name, guess in found.true.predicted.items():
         assert found.true.score(name) == pytest.approx(balanced_accuracy_score(found.y, guess))
 
@@ -105,7 +105,7 @@ def test_small_classes():
 @pytest.mark.parametrize("d", [1, 2, 30])
 def test_the_least_data(d):
     found = study(noise([0, 0, 1, 1], d), folds=5, models="all", shuffles=1)
-    assert "4 samples in 2 folds" in report.design(found)
+    assert "4 samples in 2 folds" in results.design(found)
     assert {points.shape for points in pictures.views(found)[1].values()} == {(2, 2)}
 
 
@@ -127,14 +127,14 @@ def test_a_network_that_does_not_fit_in_memory_is_passed_over(monkeypatch):
     monkeypatch.setattr(ReduNet, "fit", refuse)
     found = study(noise([0, 1] * 9), models="redunet", shuffles=1)
     assert found.names == list(models.BASELINES)
-    assert found.notes == ["redunet could not run: Too large. Lower -p max_samples."]
-    assert report.verdict(found)[0] == "None of our models could run."
+    assert found.notes == ["redunet could not run: Too large. Lower max_samples=."]
+    assert results.verdict(found)[0] == "None of our models could run."
     assert list(pictures.views(found)[1]) == ["input"]
 
 
 def test_noise_is_not_passed_off_as_a_result():
     found = study(noise([0, 1] * 30, d=300), models="multi-redunet", shuffles=6)
-    assert "does not show that the features predict" in report.verdict(found)[1]
+    assert "does not show that the features predict" in results.verdict(found)[1]
     held, places = pictures.views(found)
     fitted = found.fit("multi-redunet", ~held)
     assert fitted.score(found.X[~held], found.y[~held]) > 0.9  # it has learnt the noise
@@ -147,15 +147,15 @@ def test_the_baseline_is_said_to_win_when_only_size_matters():
     data = noise([0, 1] * 15)
     data.X[:] = (data.X + 1) * (1 + 2 * data.y[:, None])
     found = study(data, shuffles=19, folds=2)
-    _, control, comparison = report.verdict(found)
+    _, control, comparison = results.verdict(found)
     assert "(1.000). The baseline wins, by more than the spread" in comparison
     assert "0 of 19 shuffles, so p = 0.05." in control
-    counts = report.confusion(found.y, found.true.predicted["majority"])
+    counts = results.confusion(found.y, found.true.predicted["majority"])
     assert counts.sum(axis=1).tolist() == [15, 15]
 
 
 def test_many_classes_get_a_list_of_mistakes():
-    table, title = report.mistakes(study(noise(list(range(20)) * 3)))
+    table, title = results.mistakes(study(noise(list(range(20)) * 3)))
     assert (title, len(table)) == ("The commonest mistakes of rocchio", 15)
     assert all(true != guess for true, guess in table.index)
 
@@ -200,9 +200,9 @@ def test_the_report_says_what_a_saved_file_gives_away(name, holds, tmp_path):
 def test_counts_get_a_hint():
     rng, y = np.random.default_rng(0), np.arange(30) % 2
     counts = Dataset("a", rng.poisson(rng.lognormal(2, 2, 50), (30, 50)).astype(float), y)
-    assert "look like counts" in report.about_counts(counts, "none")
-    assert report.about_counts(counts, "logcpm") == ""
-    assert report.about_counts(Dataset("a", rng.integers(1, 6, (30, 50)), y), "none") == ""
+    assert "look like counts" in results.about_counts(counts, "none")
+    assert results.about_counts(counts, "logcpm") == ""
+    assert results.about_counts(Dataset("a", rng.integers(1, 6, (30, 50)), y), "none") == ""
 
 
 @pytest.mark.parametrize("form", [np.array, sp.csr_array])

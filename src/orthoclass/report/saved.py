@@ -22,7 +22,7 @@ from orthoclass import (
 from orthoclass._estimators.preprocessing import FirstStep
 from orthoclass.datasets import Dataset
 from orthoclass.datasets._table.request import listed, spelt
-from orthoclass.experiments.own_data.folds import Matrix
+from orthoclass.report.folds import Matrix
 
 TINY = 3  # the mean of so few samples is nearly those samples
 

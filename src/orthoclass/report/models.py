@@ -16,7 +16,7 @@ from orthoclass import MultiReduNet, NearestSubspace, ReduNet, ReduNetClassifier
 from orthoclass._estimators.checks import check_option
 from orthoclass.experiments.classifier.baselines import RIDGES
 from orthoclass.experiments.notebook import parameters
-from orthoclass.experiments.own_data.folds import Array, Matrix
+from orthoclass.report.folds import Array, Matrix
 
 # Makes the unfitted steps from the training rows and a device.
 Steps: TypeAlias = Callable[[Matrix, str], list[BaseEstimator]]

@@ -19,9 +19,9 @@ from orthoclass.datasets._npz import has_layout, write_npz
 from orthoclass.datasets._table.request import listed
 from orthoclass.datasets._table.source import local_file
 from orthoclass.experiments.notebook import parameters, user_tables
-from orthoclass.experiments.notebook.paths import OUTPUTS
+from orthoclass.experiments.notebook.paths import OUTPUTS, keep_output_private
 from orthoclass.experiments.notebook.stored import without_formulas
-from orthoclass.experiments.own_data.folds import Array
+from orthoclass.report.folds import Array
 
 FROM_NEW_DATA = ("predictions", "new_rectified")
 
@@ -31,6 +31,7 @@ def check(given: Mapping[str, Any], default: str) -> tuple[dict, dict, list[str]
 
     Return `read_table`'s arguments for its two files, and the items of ``accept``.
     """
+    keep_output_private()
     named = {key: given[key] for key in ("label", "labels_from", "groups")}
     first = user_tables.options(given["read_options"], **named)
     second = user_tables.options(given["new_read_options"], "new_read_options")
@@ -39,7 +40,7 @@ def check(given: Mapping[str, Any], default: str) -> tuple[dict, dict, list[str]
         check_option("accept", item, ("unlike", "codes"))
     for name in (*FROM_NEW_DATA, "new_read_options", "load_model"):
         if given.get(name) and not given["new_data"]:
-            raise ValueError(f"{name} needs a file of new samples. Give it with -p new_data FILE.")
+            raise ValueError(f"{name} needs a file of new samples. Give it as new_data=.")
     unused = [name for name in OUTPUTS if given.get(name) and name not in FROM_NEW_DATA]
     unused += ["data"] * (given["data"] != default) + ["labels_from"] * ("labels_from" in first)
     if given["load_model"] and unused:
@@ -56,7 +57,7 @@ def read(source: str, options: Mapping[str, Any], accept_codes: bool = False) ->
     if is_name(source) and options:
         raise ValueError(
             f"{', '.join(options)} applies to files, but data={source!r} is a dataset's name. "
-            "Give your file with -p data FILE."
+            "Give the path of your file."
         )
     with remedy_in("read_options"):
         if is_name(source) or (not options and has_layout(Path(source).expanduser())):
@@ -67,8 +68,7 @@ def read(source: str, options: Mapping[str, Any], accept_codes: bool = False) ->
         raise ValueError(
             f"In {data.name}, these features are constant within every class but not between "
             f"them: {listed(codes)}. A code for the label would give the answer away. Leave it "
-            f'out with -p read_options "ignore={codes[:8]!r}", or, if it is a measurement, add '
-            "-p accept codes."
+            f"out with ignore={codes[:8]!r}, or, if it is a measurement, give accept='codes'."
         )
     return with_fitted_rows(data)
 
@@ -108,11 +108,9 @@ def remedy_in(parameter: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        if "=" not in str(error):
-            raise
-        raise ValueError(
-            f"{error} Here, such an argument goes in -p {parameter} \"name='value'\"."
-        ) from None
+        if "=" in str(error):
+            error.add_note(f"An argument of read_table goes in -p {parameter} \"name='value'\".")
+        raise
 
 
 def with_class_names(data: Dataset) -> Dataset:

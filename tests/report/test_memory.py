@@ -11,9 +11,9 @@ import scipy.sparse as sp
 from orthoclass import ImputeScale, load
 from orthoclass._estimators.preprocessing import SCALINGS
 from orthoclass.datasets import Dataset, load_dataset
-from orthoclass.experiments.own_data import files, memory
+from orthoclass.report import files, memory
 
-SAVED = Path(__file__).parents[2] / "_saving" / "files"
+SAVED = Path(__file__).parents[1] / "_saving" / "files"
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def test_a_real_second_cohort_passes_and_a_changed_one_does_not(scaling, cohorts
     if scaling != "logcpm":  # which takes a factor out
         changed["size .root"] = new.X * 0.2
     for how, X in changed.items():
-        with pytest.raises(ValueError, match=f"Far outside.*({how}).*-p accept unlike"):
+        with pytest.raises(ValueError, match=f"Far outside.*({how}).*accept='unlike'"):
             memory.unlike(known, replace(new, X=X), False)
 
 

@@ -13,8 +13,8 @@ from sklearn.preprocessing import normalize
 from orthoclass import ICR, load, orthogonality
 from orthoclass.datasets import Dataset, load_dataset
 from orthoclass.experiments.notebook.stored import read_run
-from orthoclass.experiments.own_data import files, rectifying
-from orthoclass.experiments.own_data.rectifying import Settings
+from orthoclass.report import files, rectifying
+from orthoclass.report.rectifying import Settings
 
 SIZES = {"cat": 20, "dog": 15, "=eel": 10}
 
@@ -50,7 +50,7 @@ def test_a_run_and_then_one_from_the_saved_map(table, run, tmp_path):
     assert "9 of 9 are right" in later.text
     assert np.array_equal(load_dataset("w.npz").was_fitted, Z.was_fitted)
     np.savez("new.npz", X=X[:, ::-1])  # as from another model
-    with pytest.raises(RuntimeError, match="Far outside the training data: 45 of the 45"):
+    with pytest.raises(ValueError, match="Far outside the training data: 45 of the 45"):
         run("your_embeddings", load_model="m.npz", new_data="new.npz")
 
 
@@ -95,7 +95,7 @@ def test_tables_in_and_out_with_the_map_fitted_on_all_rows(table, run):
     assert ({*Z["part"]}, {*Z["label"]}) == ({"train"}, {"cat", "dog", "'=eel"})
     assert orthogonality(Z.iloc[:, -12:], Z["label"]) < 1e-10
     np.testing.assert_allclose(W.iloc[::-1, -12:], Z.iloc[:, -12:], atol=1e-10)
-    with pytest.raises(RuntimeError, match="fitted on 45 of the 45 rows"):
+    with pytest.raises(ValueError, match="fitted on 45 of the 45 rows"):
         run("your_data", data="z.csv")
 
 
@@ -103,7 +103,7 @@ def test_a_head_gives_room_to_more_classes_than_dimensions(run):
     y = np.arange(120) % 4
     angles = y / 3 + np.random.default_rng(0).normal(0, 0.02, 120)
     np.savez("a.npz", X=(X := np.column_stack([np.cos(angles), np.sin(angles)])), y=y)
-    with pytest.raises(RuntimeError, match=r"4 classes .* in 2 dimensions. Use -p head opl"):
+    with pytest.raises(ValueError, match=r"4 classes .* in 2 dimensions. Use head='opl'"):
         run("your_embeddings", data="a.npz", head="none")
     done = run("your_embeddings", data="a.npz", epochs=8, save_model="m.npz", rectified="z.npz")
     assert "The head's weights were trained on the samples" in done.text
@@ -163,7 +163,7 @@ def test_refusals(table):
     X, y = arrays(table(SIZES))
     with pytest.raises(ValueError, match="two classes to fit on and two to test on"):
         rectifying.held_out(Dataset("a", X[:3], np.arange(3)), 0)
-    with pytest.raises(ValueError, match="Add -p head opl"):
+    with pytest.raises(ValueError, match="Give head='opl'"):
         Settings(head="none", n_features=8)
     X[6, 2] = np.nan
     for form in (np.asarray, sp.csr_array):

@@ -17,8 +17,8 @@ from orthoclass._estimators.preprocessing import FirstStep
 from orthoclass._estimators.record import Record
 from orthoclass.datasets import Dataset
 from orthoclass.datasets._table.request import listed, spelt
-from orthoclass.experiments.own_data import folds, saved
-from orthoclass.experiments.own_data.folds import Array, Matrix
+from orthoclass.report import folds, saved
+from orthoclass.report.folds import Array, Matrix
 
 MARGIN = 1.5  # by this factor a row must pass the range of the training rows to be unlike them
 
@@ -102,7 +102,7 @@ def unlike(step: object, new: Dataset, accepted: bool) -> tuple[Array, str]:
         raise ValueError(
             f"{said} The answers would look sure and mean little. Check for other units, "
             "logarithms, another normalisation or another order of columns, and prepare this file "
-            "as the first was. To go on regardless, add -p accept unlike."
+            "as the first was. To go on regardless, give accept='unlike'."
         )
     rows = listed(far.nonzero()[0] + 1 if new.sample_names is None else new.sample_names[far])
     return far, f"{said} Do not trust the answer for {rows}."

@@ -8,8 +8,8 @@ from sklearn.preprocessing import StandardScaler
 
 from orthoclass import ImputeScale
 from orthoclass.datasets import Dataset
-from orthoclass.experiments.own_data import folds
-from orthoclass.experiments.own_data.folds import Array, Matrix
+from orthoclass.report import folds
+from orthoclass.report.folds import Array, Matrix
 
 SHUFFLES, RESAMPLES = 299, 100
 LISTED, CLEAR = 0.05, 0.01  # false discovery rates: of the list, and of its best if there is one

@@ -1,1 +1,0 @@
-"""What the notebooks ``your_data`` and ``your_embeddings`` do with a user's files."""
