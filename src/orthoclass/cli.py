@@ -94,9 +94,8 @@ def options(notebook: str, *without: str) -> Callable[[click.Command], click.Com
         lines: list[str] = []
         with suppress(FileNotFoundError):  # `train` and the like run from src alone
             cells = json.loads((NOTEBOOKS / f"{notebook}.ipynb").read_bytes())["cells"]
-            lines = next(
-                c["source"] for c in cells if "parameters" in c["metadata"].get("tags", ())
-            )
+            tagged = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
+            lines = next(tagged)["source"]
         for name, default, text in re.findall(_PARAMETER, "".join(lines)):
             if name not in (*without, *READING, "data", "read_options"):
                 said = f"{text}  [default: {default}]" if default else text
@@ -170,10 +169,9 @@ class Commands(click.Group):
             said = f"{type(error).__name__}: {error} (`orthoclass --traceback ...` shows where.)"
             if isinstance(error, ValueError | OSError | MemoryError):
                 said = str(error)
-            if isinstance(error, ImportError) and (
-                extra := EXTRAS.get(str(error.name).split(".")[0])
-            ):
-                said = f'This needs {error.name}. Install it: pip install "orthoclass[{extra}]"'
+            lacking = str(error.name).split(".")[0] if isinstance(error, ImportError) else ""
+            if extra := EXTRAS.get(lacking):
+                said = f'This needs {lacking}. Install it: pip install "orthoclass[{extra}]"'
             raise click.ClickException(said) from error
 
 

@@ -21,7 +21,7 @@ import nbformat
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 from nbconvert import HTMLExporter
-from nbformat.v4 import new_notebook
+from nbformat.v4 import new_notebook, new_output
 from tqdm import tqdm
 from traitlets.config import Config
 
@@ -76,9 +76,7 @@ def execute(notebook: nbformat.NotebookNode, given: Mapping[str, Any]) -> None:
             if cell.cell_type == "code":
                 with capture_output(stderr=False) as shown:
                     exec(cell.source, namespace)
-                cell.outputs = [
-                    nbformat.v4.new_output("display_data", o.data) for o in shown.outputs
-                ]
+                cell.outputs = [new_output("display_data", each.data) for each in shown.outputs]
             elif cell.source.startswith("## "):
                 cells.set_description_str(cell.source[3:].partition("\n")[0])
             if "parameters" in cell.metadata.get("tags", ()):
