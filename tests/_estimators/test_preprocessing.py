@@ -134,3 +134,16 @@ def test_a_filled_cell_has_no_gradient():
     X = torch.tensor([[1.0, torch.nan], [3.0, 4.0]], requires_grad=True)
     ImputeScale("log1p").fit_transform(X).sum().backward()
     assert_allclose(X.grad, [[1 / 2, 0], [1 / 4, 1 / 5]])
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+def test_gaps_that_depend_on_the_class_are_filled_low(form, tmp_path):
+    y = np.arange(40) % 2
+    X = np.tile([[9.0], [9], [11], [11]], (10, 3))
+    X[y == 0, 0] = X[:8, 1] = np.nan
+    step = ImputeScale(fill="detection").fit(form(X), y)
+    assert step.fill_.tolist() == [8, 10, 10]
+    assert ImputeScale().fit(form(X), y).fill_.tolist() == [10, 10, 10]
+    save(step, tmp_path / "step.npz")
+    for rows in (X[:1], torch.tensor(X[:1])):
+        assert load(tmp_path / "step.npz").transform(rows).tolist() == [[8, 10, 9]]

@@ -9,13 +9,15 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
+from scipy import stats
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin
+from sklearn.feature_selection import chi2
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from orthoclass._estimators.arrays import Checked, Output, Samples, working_dtype
+from orthoclass._estimators.arrays import Checked, Output, Samples, encode_labels, working_dtype
 from orthoclass._estimators.base import Estimator, Transformer
 from orthoclass._estimators.checks import check_count, check_option, require_memory
 from orthoclass._estimators.devices import own_precision
@@ -65,6 +67,11 @@ class ImputeScale(OneToOneFeatureMixin, FirstStep):
     missing : float, str or list, default=()
         What else stands for a missing cell, beside NaN: ``-999``, say. It takes what `read_table`
         takes under this name. Words such as ``"<LOD"`` are only kept, for reading a later file.
+    fill : {"mean", "detection"}, default="mean"
+        ``"detection"`` needs labels. Where a column's gaps depend on the class, as when a protein
+        is too rare to measure in the controls, the mean would hide that. So it fills such a column
+        below its smallest value, by as much as its mean is above. The test is Pearson's χ², at 5%
+        for all the columns together.
 
     Attributes
     ----------
@@ -74,6 +81,8 @@ class ImputeScale(OneToOneFeatureMixin, FirstStep):
         ``missing`` as it was fitted, as text.
     mean_ : ndarray of shape (d,)
         The mean of each column's known values, or 0 if it has none.
+    fill_ : ndarray of shape (d,)
+        What fills each column's gaps.
     scale_ : ndarray of shape (d,) or None
         For ``"standard"``, the deviation of each filled column, or 1 if it is constant.
 
@@ -87,16 +96,23 @@ class ImputeScale(OneToOneFeatureMixin, FirstStep):
     """
 
     _array_parameters = ("missing",)
+    fill = "mean"  # of a pickle that is older than the parameter
 
     def __init__(
-        self, scaling: str = "none", *, missing: float | str | Iterable[float | str] = ()
+        self,
+        scaling: str = "none",
+        *,
+        missing: float | str | Iterable[float | str] = (),
+        fill: str = "mean",
     ) -> None:
         self.scaling = scaling
         self.missing = missing
+        self.fill = fill
 
     def fit(self, X: Samples, y: Any = None) -> Self:
         """Find the means, and the deviations if they are needed."""
         check_option("scaling", self.scaling, SCALINGS)
+        check_option("fill", self.fill, ("mean", "detection"))
         with self._new_fit():
             self.scaling_, self.missing_ = self.scaling, _texts(self.missing)
             rows = self._copy(self._check_samples(X, reset=True))
@@ -110,11 +126,27 @@ class ImputeScale(OneToOneFeatureMixin, FirstStep):
                     np.isnan(rows).sum(axis=0),
                 )
             self.mean_ = sums / np.maximum(m - missing, 1)
+            self.fill_ = self.mean_ if self.fill == "mean" else self._by_detection(rows, y, missing)
             self.scale_: NDArray[np.float64] | None = None
             if self.scaling == "standard":
                 scaler = StandardScaler(with_mean=False)
                 self.scale_ = scaler.fit(self._filled(rows).astype(np.float64, copy=False)).scale_
         return self
+
+    def _by_detection(self, rows: Any, y: Any, missing: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Return the means, but a low value for each column whose gaps depend on the class."""
+        m, fill = rows.shape[0], self.mean_.copy()
+        labels = encode_labels(y, m)[1].numpy()
+        gappy = np.flatnonzero((missing > 0) & (missing < m))
+        if not len(gappy):
+            return fill
+        X = rows[:, gappy].toarray() if sp.issparse(rows) else rows[:, gappy]
+        pearson = chi2(np.isnan(X), labels)[0] + chi2(~np.isnan(X), labels)[0]
+        by_class = stats.chi2.sf(pearson, labels.max()) < 0.05 / len(gappy)
+        least = np.nanmin(X, axis=0)
+        low = np.maximum(2 * least - fill[gappy], np.where(least < 0, -np.inf, 0))
+        fill[gappy[by_class]] = low[by_class]
+        return fill
 
     @own_precision()
     def transform(self, X: Samples) -> Output:
@@ -143,7 +175,7 @@ class ImputeScale(OneToOneFeatureMixin, FirstStep):
     def _on_tensor(self, X: Tensor, gaps: Tensor) -> Tensor:
         """Do what `transform` does, in operations that have gradients."""
         mean = X.new_tensor(self.mean_)
-        Z = torch.where(gaps, mean, X)
+        Z = torch.where(gaps, X.new_tensor(self.fill_), X)
         if self.scaling_ == "standard":
             return (Z - mean) / X.new_tensor(self.scale_)
         if self.scaling_ == "logcpm":
@@ -184,20 +216,22 @@ class ImputeScale(OneToOneFeatureMixin, FirstStep):
 
     def _filled(self, rows: Any) -> Any:
         if sp.issparse(rows):
-            np.copyto(rows.data, self.mean_[rows.indices], where=np.isnan(rows.data))
+            np.copyto(rows.data, self.fill_[rows.indices], where=np.isnan(rows.data))
         else:
-            np.copyto(rows, self.mean_, where=np.isnan(rows))
+            np.copyto(rows, self.fill_, where=np.isnan(rows))
         return rows
 
     def _write(self, record: Record) -> None:
         record.header["fitted"] = {"scaling": self.scaling_, "missing": self.missing_}
         record.put(mean=self.mean_, scale=self.scale_)
+        record.put(fill=None if np.array_equal(self.fill_, self.mean_) else self.fill_)
         super()._write(record)
 
     def _read(self, record: Record) -> None:
         self.scaling_, d = record.header["fitted"]["scaling"], self.n_features_in_
         check_option("scaling", self.scaling_, SCALINGS)
         self.mean_ = record.array("mean", d)
+        self.fill_ = record.array("fill", d) if "fill" in record else self.mean_
         self.scale_ = record.array("scale", d) if self.scaling_ == "standard" else None
         self.missing_ = [*map(str, record.header["fitted"].get("missing", ()))]  # not in format 1
         if not _texts(self.missing) and self.missing_:  # a saved file holds them only once
