@@ -3,6 +3,7 @@
 import ast
 import io
 import re
+import sys
 import traceback
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import scipy.io
 from numpy.testing import assert_array_equal
 
 from orthoclass import datasets
+from orthoclass.datasets._table.request import Request
 
 X = np.array([[1.5, 2000.25, 3], [0.25, 1234.5, 7], [-4.5, np.nan, 1], [8.75, 17.5, 12]] * 3)
 X[:, 0] += np.repeat([0, 10, 20], 4)
@@ -68,11 +70,15 @@ IN_COLUMNS = {"label": None, "samples": "columns"}
 RUSSIAN = CLEAN.replace("bénin", "да").replace("malin", "нет")
 CAGES = [*"ppqqrrssttuu"]
 PAIRED = csv(FRAME.assign(kind=[*"aabbaabbaabb"], origin=CAGES))
+LONG = csv(FRAME.assign(id=np.repeat(IDS[:4], 3), gene=[*"uvw"] * 4), index=False)
+VISITS = csv(FRAME.assign(visit=[0, 6, 6, 6, 24, 0] * 2))
+FILTERED = csv(pd.DataFrame(0.5, IDS, [f"g{j}" for j in range(30)]).assign(Total=90.5, kind=Y))
+STALE = csv(index=False) + "100,200,300,Total\n"
 NUMBERED = KINDS.set_axis(pd.Index(range(12), name="id"))
 
 CASES = [
     # Bytes and cells
-    case(CLEAN, "limit of 300 bytes", {"max_bytes": 832}, max_bytes=300),
+    case(CLEAN, "limit of 300 bytes", {"max_bytes": 1664}, max_bytes=300),
     case(CLEAN.encode("utf-16-le"), "neither UTF-8", {"encoding": "utf-16-le"}),
     case(RUSSIAN.encode("cp1251"), "garbled", {"encoding": "cp1251"}, {"y": ["да", "нет"] * 6}),
     case(csv(sep="§"), "is not among", {"sep": "§"}),
@@ -130,19 +136,24 @@ CASES = [
     ),
     case(
         csv(GENES.assign(Ort=np.arange(10) * 7)),
-        "'Ort' are unlike",
-        {"ignore": ["Ort"]},
+        "'Ort' may describe",
+        {"ignore": "Ort"},
         {"X": NOISE},
         **IN_COLUMNS,
     ),
     case(
         csv(GENES.assign(f=1e3 * NOISE[5])),
-        "'f' are unlike",
-        {"keep": ["f"]},
+        "'f' may describe",
+        {"keep": "f"},
         {"sample_names": [*"abcdef"]},
         **IN_COLUMNS,
     ),
+    case(LONG, "long table", {"groups": "id"}),
+    case(FILTERED, "more than the sum", {"ignore": "Total"}, {"X": np.full((12, 30), 0.5)}),
+    case(STALE, "summary that is out of date", {"relabel": {"Total": None}}),
     # Ids
+    case(VISITS, "may be codes", {"ignore": "visit"}),
+    case(VISITS, "numbers that repeat", {"keep": "visit"}, {"feature_names": [*NAMES, "visit"]}),
     case(
         "n,a,kind\n1,.5,x\n2,.1,y\n3,.7,x\n",
         "'n' holds",
@@ -177,6 +188,13 @@ CASES = [
     ),
     # Labels and groups
     case(
+        csv(SAMPLES),
+        "no label for 1 of",
+        {"relabel": {"": None}},
+        WITHOUT_3,
+        labels=csv(KINDS.drop("s3")),
+    ),
+    case(
         csv(FRAME.assign(sex=[*"ffm"] * 4)),
         "could be in 'kind', 'sex'",
         {"label": "kind"},
@@ -197,6 +215,7 @@ CASES = [
         {"relabel": {"Malin": "Malin"}},
         {"y": with_label("Malin")},
     ),
+    case(relabelled("malin."), "spelling from", {"relabel": {"malin.": "malin"}}),
     case("a,kind\n.5,1\n.7,1.0\n.1,1\n", "spelling", {"relabel": {"1.0": "1"}}, {"y": [1, 1, 1]}),
     case(
         relabelled("NA"), "'s3' in line 5 has the label 'NA'", {"relabel": {"NA": None}}, WITHOUT_3
@@ -224,13 +243,33 @@ def test_following_the_advice(read, content, given, cause, remedy, expected):
         assert_array_equal(getattr(data, field), values)
 
 
-def test_no_advice_is_left_untried(read):
+def test_all_questions_come_at_once(read):
+    frame = FRAME.assign(kind=["", "Malin", *Y[2:]], visit=[0, 6, 6, 6, 24, 0] * 2)
+    text = csv(frame).replace("2000.25", "high", 1).replace("17.5", "<LOD", 1)
+    with pytest.raises(ValueError, match="several questions") as error:
+        read(text, label="kind")
+    answers = ["ignore='visit'", "missing=['high', '<LOD']", "{'': None}", "{'Malin': 'malin'}"]
+    for question, answer in zip(str(error.value).splitlines()[1:], answers, strict=True):
+        assert answer in question
+    answers = {"ignore": "visit", "missing": ["high", "<LOD"], "label": "kind"}
+    assert read(text, **answers, relabel={"": None, "Malin": "malin"}).y.tolist() == Y[1:]
+
+
+def test_no_advice_is_left_untried(read, monkeypatch):
     folder, advice = Path(datasets.__file__).parent, set()
     for path in [folder / "_groups.py", *folder.glob("_table/*.py")]:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Raise) and re.search(r"\w=|EITHER", ast.unparse(node)):
+            code = ast.unparse(node) if isinstance(node, ast.Raise | ast.Expr) else ""
+            if re.match(r"(raise|(self\.)?request\.ask).*(\w=|EITHER|advice)", code):
                 advice.add((path.name, node.lineno))
     assert len(advice) > 25
+
+    def ask(request, question):
+        caller = sys._getframe(1)
+        advice.discard((Path(caller.f_code.co_filename).name, caller.f_lineno))
+        request.questions.append(question)
+
+    monkeypatch.setattr(Request, "ask", ask)
     for content, given, *_ in (each.values for each in CASES):
         with pytest.raises(ValueError, match="Cannot read") as error:
             read(content, **given)

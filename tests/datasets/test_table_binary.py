@@ -1,12 +1,15 @@
 """Workbooks, Parquet and files of arrays."""
 
 import datetime
+import gzip
 import struct
 import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import scipy.io
 import scipy.sparse as sp
@@ -230,6 +233,78 @@ def test_cut_short(tmp_path, save):
     (tmp_path / "a").write_bytes((tmp_path / "a").read_bytes()[:-30])
     with pytest.raises(ValueError, match="cut short"):
         read_table(tmp_path / "a")
+
+
+def test_a_stray_cell_far_below_takes_no_room(tmp_path):
+    book = openpyxl.load_workbook(path := workbook(tmp_path))
+    book.active["CV200000"] = "checked"
+    book.save(path)
+    data = read_table(path, label="kind", max_bytes=10**7)  # a full grid would take 16 times that
+    assert data.X.tolist() == [row[:2] for row in ROWS[1:]]
+
+
+LONG = "x" * 30_000
+REPEATED = pa.DictionaryArray.from_arrays(np.zeros(200, np.int32), [LONG])
+AS_DELTAS = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+
+
+def one_text_in_every_cell(file):
+    """Excel stores a text once, and its number in each cell."""
+    book = openpyxl.Workbook()
+    for _ in range(200):
+        book.active.append([LONG])
+    book.save(file)
+
+
+def wide_for_one_cell(file):
+    book = openpyxl.Workbook()
+    for _ in range(100):
+        book.active.append([1.5])
+    book.active["XFD1"] = "note"
+    book.save(file)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        one_text_in_every_cell,
+        wide_for_one_cell,
+        lambda f: pq.write_table(pa.table({"a": REPEATED}), f),
+        lambda f: pq.write_table(pa.table({"a": REPEATED}), f, store_schema=False),
+        lambda f: pq.write_table(pa.table({"a": [LONG] * 200}), f, **AS_DELTAS),
+        lambda f: pq.write_table(pa.table({"a": [[LONG]] * 200}), f),
+        lambda f: pq.write_table(pa.table({"a": REPEATED.cast(pa.binary(30_000))}), f),
+        lambda f: np.savez_compressed(f, X=np.zeros((1000, 1000), bool)),
+        lambda f: sp.save_npz(f, sp.coo_array((10**6, 3))),
+        lambda f: scipy.io.savemat(f, {"X": sp.csc_array((10**6, 3))}),
+        lambda f: scipy.io.savemat(f, {"X": X, "a": np.array([LONG, *"a" * 99], object)}),
+        lambda f: f.write(gzip.compress(b"1\n" * 10**6)),
+        lambda f: f.write(f"id,u\n{LONG},1\n".encode() + b"a,1\n" * 99),
+    ],
+)
+def test_a_small_file_that_swells_is_refused_for_its_size(tmp_path, save):
+    with (tmp_path / "a").open("wb") as file:
+        save(file)
+    with pytest.raises(ValueError, match="max_bytes=") as error:
+        read_table(tmp_path / "a", max_bytes=5 * 10**6)
+    assert "damaged" not in str(error.value)
+
+
+def test_a_tiny_file_gets_a_part_of_the_limit_and_the_advice_lifts_it(tmp_path):
+    np.savez_compressed(path := tmp_path / "a.npz", X=ZEROS)
+    with pytest.raises(ValueError, match="limit of 1,500,000 bytes") as error:
+        read_table(path, max_bytes=3 * 10**7)
+    advised = int(str(error.value).split("max_bytes=")[1].rstrip("."))
+    assert_array_equal(read_table(path, max_bytes=advised).X, ZEROS)
+
+
+def test_too_little_memory_is_no_damage(tmp_path, monkeypatch):
+    def fail(*args, **options):
+        raise MemoryError
+
+    monkeypatch.setattr(openpyxl, "load_workbook", fail)
+    with pytest.raises(MemoryError, match=r"a\.xlsx: there is too little memory"):
+        read_table(workbook(tmp_path))
 
 
 def test_records_with_dates_and_vectors(tmp_path):

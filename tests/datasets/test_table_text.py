@@ -68,7 +68,9 @@ SAME = {
     "units": HEAD + ",mm,g,,\n" + BODY,
     "units of dashes": HEAD + ",-,-,-,\n" + BODY,
     "a block of comments": "#a,b,c,d,e\n#1,1,1,1,1\n" + CLEAN,
-    "a total and counters": csv(FRAME.assign(Total=9.5, __no_feature=90_000, N_unmapped=7)),
+    "a total and counters": csv(
+        FRAME.assign(Total=np.nansum(X, 1), __no_feature=90_000, N_unmapped=7)
+    ),
     "batches": csv(FRAME.assign(batch=[1, 2, 3] * 4, Metadata_Well=7)),
     "comments": "# made, by hand\n" + HEAD + "# first batch\n" + BODY + "# end\n",
     "commented header": "# " + CLEAN,
@@ -82,7 +84,7 @@ SAME = {
     "spaces around": CLEAN.replace(",", " , ").replace("malin", "malin\xa0"),
     "row numbers too": csv(FRAME.reset_index()),
     "total": CLEAN + "Total,138,9756.75,69,\n",
-    "summaries": CLEAN + "Mean,11.5,1084,5.75,\nSD,1,2,3,\n",
+    "summaries": CLEAN + "Mean,11.5,1084,5.75,\nSD,9.8,867,4.4,\n",
     "nameless total": CLEAN + ",138,9756.75,69,\n",
     "notes with line breaks": csv(FRAME.assign(notes=['a, "b"\nc', ""] * 6)),
     "dates": csv(FRAME.assign(seen=pd.date_range("2024-01-01", periods=12), date=20240101)),
@@ -184,7 +186,7 @@ REFUSED = [
     (CLEAN, {"decimal": ","}, "'1.5' in line 2 is no number"),
     (CLEAN.replace("count", "kind"), {}, "names 2 columns"),
     ("#" + BODY, {"label": -1}, "'#s0' in line 1 could be a sample or a comment"),
-    (CLEAN, {"label": "Kind"}, "Did you mean 'kind'"),
+    (CLEAN, {"label": "Kinds"}, "Did you mean 'kind'"),
     (CLEAN, {"label": "size"}, "measurements"),
     (CLEAN, {"label": "id"}, "ids or measurements"),
     (CLEAN, {"groups": "mass"}, "'s2' in line 4 has no group"),
@@ -286,6 +288,14 @@ def test_orange(read, roles):
     data = read(head + csv(frame, sep="\t", header=False, index=False))
     assert_array_equal(data.X, X)
     assert (data.y.tolist(), list(data.left_out)) == (Y, ["dose"])
+
+
+@pytest.mark.parametrize("lines", ["d,c,c,c\nclass\n", "d,c,c,c\nclass,\n", "d,c,c\nclass,,,\n"])
+def test_oranges_lines_may_end_early(read, lines):
+    text = "kind,1801.2,1797.4,1793.5\n" + lines
+    data = read(text + csv(FRAME[["kind", *NAMES]], header=False, index=False), label="kind")
+    assert_array_equal(data.X, X)
+    assert data.y.tolist() == Y
 
 
 def test_orange_with_no_continuous_column(read):

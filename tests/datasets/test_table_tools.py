@@ -41,6 +41,7 @@ GCT_13 = f"#1.3\n6\t4\t2\t2\n{HEAD}\ndose\tna\tna\t8\t7\t9\t8\nstate\tna\tna\ta\
 HTSEQ = ["__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned"]
 STAR = ["N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"]
 PLACES = np.array([100, 1500, 70, 9000, 420, 3300])
+MARGINS = MATRIX.assign(Total=X.sum(0), mean=X.mean(0))
 TOOLS = {
     "GEO": GEO,
     "GEO from Windows": GEO.replace("\n", "\r\n"),
@@ -49,13 +50,13 @@ TOOLS = {
     "GCT 1.3": GCT_13,
     "HTSeq": tabs(MATRIX) + "".join(f"{name}\t900\t800\t700\t0\n" for name in HTSEQ),
     "STAR": tabs(pd.concat([pd.DataFrame(900, STAR, IDS), MATRIX])),
-    "totals": tabs(MATRIX.assign(Total=X.sum(0), mean=X.mean(0))) + "Total\t1\t2\t3\t4\t5\t6\n",
+    "totals": tabs(pd.concat([MARGINS, MARGINS.sum().to_frame("Total").T])),
     "featureCounts": "# Program: featureCounts\n"
     + tabs(annotated(Chr="chr1", Start=PLACES, End=PLACES + 800, Strand="+", Length=PLACES // 7)),
     "cBioPortal": tabs(annotated(Entrez_Gene_Id=PLACES), index_label="Hugo_Symbol"),
     "QIIME": "# Constructed from biom file\n"
     + tabs(MATRIX.assign(taxonomy="k__B"), index_label="#OTU ID"),
-    "MZmine": tabs(annotated(**{"row m/z": X[0] * 40, "row retention time": X[1]})),
+    "MZmine": tabs(annotated(**{"row m/z": X[0] * 40, "row retention time": np.sort(X[1])})),
     "pandas": tabs(MATRIX.reset_index()),
 }
 
@@ -89,6 +90,15 @@ def test_a_series_matrix_without_values_labels_another_file(read):
     assert read(counts, series, label="state").y.tolist() == Y[::-1]
     with pytest.raises(ValueError, match=r"table has no values.*supplementary file"):
         read(series)
+
+
+@pytest.mark.parametrize("gap", ["\n", "\r\n", "\n\n"])
+def test_a_line_break_in_a_cell_of_a_series_matrix(read, gap):
+    text = GEO.replace('"second"', f'"the{gap}second"').replace("age: 40", f"age: 40{gap}! or so")
+    data = read(text.replace("A study", f"A{gap}study"), label="state")
+    assert_array_equal(data.X, X)
+    assert data.y.tolist() == Y
+    assert read(text, label="!Sample_title").y.tolist()[1:3] == ["the second", "third"]
 
 
 @pytest.mark.parametrize(
@@ -154,7 +164,7 @@ def test_an_axis_is_no_sample(read):
         assert_array_equal(data.X, X)
         assert data.feature_names[1] == "904.5"
     unknown = tabs(MATRIX.set_axis(pd.Index(np.arange(6) / 4 + 7.1, name="t")))
-    with pytest.raises(ValueError, match="'t' are unlike"):
+    with pytest.raises(ValueError, match="'t' may describe"):
         read(unknown, samples="columns")
 
 
@@ -163,7 +173,7 @@ def test_a_length_that_is_as_large_as_the_counts_is_asked_about(read):
     level = rng.lognormal(5, 1, 200)
     counts = pd.DataFrame(rng.poisson(level, (4, 200)).T, columns=IDS).rename("g{}".format)
     assert read(tabs(counts), samples="columns").X.shape == (4, 200)
-    with pytest.raises(ValueError, match="'bp' are unlike"):
+    with pytest.raises(ValueError, match="'bp' may describe"):
         read(tabs(counts.assign(bp=rng.permutation(level).round())), samples="columns")
 
 
@@ -209,15 +219,17 @@ def test_notes_are_in_plain_words(read):
     assert "The labels are in the second file." in notes
 
 
-@pytest.mark.parametrize("name", ["AveExpr", "logCPM", "lfcSE", "rowSums", "rtmed", "N.Sequences"])
-def test_a_tools_statistic_is_no_sample(read, name):
-    assert_array_equal(read(tabs(annotated(**{name: X[0] + 0.5})), samples="columns").X, X)
+@pytest.mark.parametrize("name", ["AveExpr", "logCPM", "lfcSE", "rtmed", "N.Sequences", "End"])
+def test_a_name_like_annotation_needs_values_like_it(read, name):
+    assert_array_equal(read(tabs(annotated(**{name: X[0] / 50})), samples="columns").X, X)
+    with pytest.raises(ValueError, match=f"ignore='{name}'.*keep='{name}'"):
+        read(tabs(annotated(**{name: X[0] + 0.5})), samples="columns")
 
 
 @pytest.mark.parametrize("values", [X.sum(0), X.mean(0)], ids=["sum", "mean"])
 def test_a_summary_under_any_name_is_asked_about(read, values):
     table = tabs(annotated(Intensity=values))
-    with pytest.raises(ValueError, match="'Intensity' are unlike"):
+    with pytest.raises(ValueError, match="'Intensity' may describe"):
         read(table, samples="columns")
     assert_array_equal(read(table, samples="columns", ignore=["Intensity"]).X, X)
 
@@ -256,7 +268,7 @@ def test_ids_inside_two_kinds_of_names_are_refused(read):
 
 @pytest.mark.parametrize("suffix", [".Detection Pval", "_conf_lo", ".Avg_NBEADS"])
 def test_a_statistic_of_each_sample_is_no_sample(read, suffix):
-    table = tabs(MATRIX.add_suffix("_signal").join(MATRIX.add_suffix(suffix) * 0.9))
+    table = tabs(MATRIX.add_suffix("_signal").join(MATRIX.add_suffix(suffix) / 30))
     assert_array_equal(read(table, samples="columns").X, X)
     assert_array_equal(read(table, LABELS).X, X)
 

@@ -10,7 +10,14 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from orthoclass.datasets._table.names import is_batch, is_id, is_measure, is_subject, spellings
+from orthoclass.datasets._table.names import (
+    is_batch,
+    is_id,
+    is_measure,
+    is_subject,
+    number,
+    spellings,
+)
 from orthoclass.datasets._table.request import Request, listed
 
 _ABSENT = {"", "na", "n/a", "nan", "#n/a", "null", "none", "unknown", "?", "-"}
@@ -61,7 +68,7 @@ def find_groups(
             + "If the rows are independent, give groups=False." * (request.groups is None)
         )
     request.roles["groups"] = name
-    return np.array(groups)
+    return request.array(groups)
 
 
 def _search(
@@ -122,8 +129,7 @@ def _names_subjects(
         return True
     if follows:
         return None if k >= (4 if coded else 6) else False
-    balanced = len({*sizes.values()}) == 1  # as when each subject is measured before and after
-    return None if k >= MANY and (coded or balanced) else False
+    return None if k >= MANY and coded else False  # as when each is measured before and after
 
 
 def _many(y: NDArray | None) -> int:
@@ -134,13 +140,18 @@ def _many(y: NDArray | None) -> int:
 def _is_measured(name: str, words: Sequence[str], y: NDArray | None) -> bool:
     """Say whether whole numbers repeat as a measurement's do, and not as subjects' numbers do."""
     sizes = Counter(words)
-    if y is None or is_measure(name) or len(sizes) < 6:
+    if y is None or is_measure(name) or len(sizes) < 6 or median(sizes.values()) < 2:
         return True
-    if len({*sizes.values()}) == 1 or len([*groupby(words)]) == len(sizes):
+    if not _labels_follow(words, y):
+        return True
+    in_blocks = len([*groupby(words)]) == len(sizes) and _nested(words, y.tolist())
+    if in_blocks or len({*sizes.values()}) == 1:
         return False
-    rank = {word: i for i, word in enumerate(sorted(sizes, key=lambda word: (len(word), word)))}
-    neighbours_agree = _labels_follow([str(rank[word] // 2) for word in words], y)
-    return not _labels_follow(words, y) or (neighbours_agree and not _nested(words, y.tolist()))
+    # Along a measurement the label seldom changes. Along subjects' numbers it changes by chance.
+    label = dict(zip(words, y.tolist(), strict=True))
+    along = [label[word] for word in sorted(sizes, key=lambda word: number(word) or 0)]
+    chance = 1 - sum((n / len(along)) ** 2 for n in Counter(along).values())
+    return len([*groupby(along)]) - 1 <= max(len({*along}), chance * len(along) / 2)
 
 
 def _labels_follow(groups: Sequence[str], y: NDArray) -> bool:

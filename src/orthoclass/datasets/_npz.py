@@ -39,6 +39,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
+    except MemoryError as error:
+        raise MemoryError(f"Cannot read {path}: there is too little memory. {error}") from None
 
 
 def has_layout(path: Path) -> bool:

@@ -1,8 +1,13 @@
-"""The reader of users' files. Where a step cannot be sure, it names the argument that settles it.
+"""The reader of users' files. A word alone never removes data.
+
+The user's arguments decide, and so do what a format declares and the exact names that a tool
+writes. Any other name (`names`) is only a reason to look at the `values`. What those cannot settle
+becomes a question, and all questions are asked in one error.
 
 `source` unpacks a file and tells its format. `text` and `sheets` cut it into `cells`, `layout`
 finds the table among them, and `orient` puts its samples in rows; `arrays` does all this for a file
-of arrays. `columns` gives each column a role, `labels` makes classes, and `assemble` runs it all.
+of arrays. `columns` gives each column a role, `features` names those of numbers, `labels` makes
+classes, matched by `ids` if they are in a second file, and `assemble` runs it all.
 """
 
 import os
@@ -37,8 +42,8 @@ def read_table(
     """Read samples, and their labels, from a table or a file of arrays.
 
     It takes CSV and other text tables, GEO's series matrix, GCT, Excel, Parquet, ``.npy``,
-    ``.npz`` and ``.mat``, compressed or not. Where a file can be read in two ways, the error names
-    the argument that settles it. :ref:`ch-tables` gives the rules.
+    ``.npz`` and ``.mat``, compressed or not. Where a file can be read in two ways, one error
+    lists each open question with the argument that settles it. :ref:`ch-tables` gives the rules.
 
     Parameters
     ----------
@@ -79,7 +84,7 @@ def read_table(
         Further spellings of a missing cell, such as ``"<LOD"`` or ``-999``.
     relabel : dict, optional
         A new label for an old one. None leaves those samples out, and a label that maps to itself
-        is a class as it stands.
+        is a class as it stands. A sample that ``labels_from`` lacks has the label ``""``.
     max_bytes : int, default=1_000_000_000
         The limit on the file, on what it unpacks to, and on its cells at 8 bytes each.
 

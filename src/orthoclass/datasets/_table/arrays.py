@@ -11,9 +11,10 @@ import scipy.sparse as sp
 
 from orthoclass.datasets._npz import Arrays, arrays_in, require_readable, with_one_matrix
 from orthoclass.datasets._table.cells import Table, mask_missing
-from orthoclass.datasets._table.columns import choose_features
-from orthoclass.datasets._table.names import is_id, is_label, is_subject
-from orthoclass.datasets._table.orient import EITHER, are_listed, as_listed, id_sets
+from orthoclass.datasets._table.features import choose_features
+from orthoclass.datasets._table.ids import are_listed, as_listed, id_sets
+from orthoclass.datasets._table.names import is_id, is_label, is_subject, spelling
+from orthoclass.datasets._table.orient import EITHER
 from orthoclass.datasets._table.request import Request, is_position, listed, spelt
 from orthoclass.datasets._table.sheets import from_columns
 from orthoclass.datasets._table.source import undamaged
@@ -32,7 +33,7 @@ def read_arrays(content: bytes, form: str, request: Request) -> Arrays:
     if form != "mat":
         arrays = arrays_in(io.BytesIO(content))
         if "data" in arrays and (shape := np.asarray(arrays.get("shape"))).dtype.kind in "iu":
-            request.check_size(8 * int(shape.max(initial=0)), "its sparse matrix takes")
+            request.check_size(8 * int(shape.ravel()[:1].sum()), "its sparse matrix takes")
         return with_one_matrix(arrays)
     # Each compressed variable begins with its own length, so the size is known before unpacking.
     size, at = 0, 128 if content.startswith(b"MATLAB") else len(content)
@@ -50,7 +51,7 @@ def read_arrays(content: bytes, form: str, request: Request) -> Arrays:
     arrays = {}
     for name, value in variables:
         if sp.issparse(value):
-            request.check_size(8 * max(value.shape), "its sparse matrix takes")
+            request.check_size(8 * value.shape[1], "its sparse matrix takes")
             with undamaged("sparse matrix"):
                 value.tocsc().check_format(full_check=True)
         if sp.issparse(value) or _is_plain(value):
@@ -61,7 +62,7 @@ def read_arrays(content: bytes, form: str, request: Request) -> Arrays:
                 variables.append((key if alone else f"{name}.{key}", value[key].item()))
         elif type(value) is np.ndarray and all(_is_plain(c) and c.size <= 1 for c in value.flat):
             items = [cell.item() if cell.size else np.nan for cell in value.flat]  # a cell array
-            arrays[name] = np.array(items).reshape(value.shape)
+            arrays[name] = request.array(items).reshape(value.shape)
         else:
             arrays[name] = _MATLAB_OBJECT
     return arrays
@@ -80,7 +81,8 @@ def _lists(arrays: Arrays) -> Arrays:
 def as_table(arrays: Arrays, request: Request) -> Table:
     """Make a table of an array of records, or of the lists that are as long as the labels."""
     lists = _lists(arrays)
-    labels = [name for name in arrays if name == request.label or is_label(name)]
+    label = spelling(str(request.label), arrays)
+    labels = [name for name in arrays if name == label or is_label(name)]
     require_readable(arrays, [n for n in arrays if n in labels or not lists or is_id(n)])
     if not lists:
         raise ValueError(f"it has no list of labels. {_ONE_HOT}")
@@ -91,6 +93,9 @@ def as_table(arrays: Arrays, request: Request) -> Table:
 
 def split_arrays(arrays: Arrays, second: Table | None, request: Request) -> tuple[Arrays, Table]:
     """Return X with what describes it, and a table of the lists with an entry for each sample."""
+    for role in ("label", "groups", "id_column"):
+        if isinstance(key := getattr(request, role), str):
+            setattr(request, role, spelling(key, arrays))
     seeks_labels = second is None and request.label is None and request.features is None
     given = [request.label, request.groups, request.id_column, "groups", "was_fitted"]
     named = [key for key in arrays if key in given or (seeks_labels and is_label(key))]
@@ -116,6 +121,8 @@ def split_arrays(arrays: Arrays, second: Table | None, request: Request) -> tupl
             raise ValueError(f"{name} is square, so the labels fit either way. {EITHER}")
     request.notes.append(f"Samples are the {'columns' if turn else 'rows'} of the array {name!r}.")
     X = X.T if turn else X
+    widened = X.ndim == 2 and X.dtype.kind != "f"  # to float64; images keep their type
+    request.check_size(8 * max(X.shape[0], X.size * widened))
     X, m = sp.csr_array(X) if sp.issparse(X) else X, X.shape[0]
     if odd := [key for key in named if len(lists[key]) != m]:
         raise ValueError(f"it has {m} samples but {len(lists[odd[0]])} labels in {odd[0]!r}.")
@@ -134,6 +141,7 @@ def _select(fields: Arrays, lists: Arrays, request: Request) -> Arrays:
     X, asked = fields["X"], request.features or request.ignore or is_position(request.label)
     if not asked and "feature_names" not in fields:
         return fields
+    request.check_size(8 * min(20, X.shape[0]) * X.shape[-1])
     names = dict(enumerate(map(spelt, fields.get("feature_names", range(X.shape[-1])))))
     if X.ndim != 2 or len(names) != X.shape[1]:
         if request.features:
@@ -146,7 +154,9 @@ def _select(fields: Arrays, lists: Arrays, request: Request) -> Arrays:
     ignored = {*map(spelt, request.ignore)} & {*names.values()}
     request.ignore = [key for key in request.ignore if spelt(key) not in ignored]
     request.left_out |= dict.fromkeys(sorted(ignored), "named in ignore")
-    chosen, kept = choose_features({j: n for j, n in names.items() if n not in ignored}, request)
+    top = X[:20].toarray() if sp.issparse(X) else X[:20]
+    names = {j: name for j, name in names.items() if name not in ignored}
+    chosen, kept = choose_features(names, top, request)
     fields["X"] = X if chosen == [*range(X.shape[1])] else X[:, chosen]
     return fields | {"feature_names": np.array(kept)} if "feature_names" in fields else fields
 

@@ -21,6 +21,22 @@ from orthoclass.datasets._table.text import decode, read_text
 
 
 def assemble(path: Path, request: Request) -> Dataset:
+    """Read as far as the files allow, and then ask every open question at once."""
+    try:
+        data = _read(path, request)
+    except ValueError as error:
+        if not request.questions:
+            raise
+        request.ask(str(error).removeprefix(f"Cannot read {path}: "))
+    if questions := request.questions:
+        each = (f"\n{n}. {text[0].upper()}{text[1:]}" for n, text in enumerate(questions, 1))
+        several = "several questions are open. Answers to one argument go in one list or dict."
+        with reading(path):
+            raise ValueError(several + "".join(each) if questions[1:] else questions[0])
+    return data
+
+
+def _read(path: Path, request: Request) -> Dataset:
     with reading(second_path := local_file(request.labels_from or path)):
         taken = request.sheet if second_path.samefile(path) else None
         second = _labels_file(second_path, request, taken) if request.labels_from else None
@@ -35,7 +51,8 @@ def assemble(path: Path, request: Request) -> Dataset:
         y, kept, label = None, np.arange(columns.m), columns.label
         if second:
             rows, label = match(second, columns, request)
-            table = replace(second, at=second.at[rows])
+            empty = np.full(len(second.names), len(second.cells.kind) - 1)
+            table = replace(second, at=np.vstack([second.at, empty])[rows])
             about = {n: table.column(j) for j, n in enumerate(table.names) if j != label} | about
             in_second = columns.groups is None and request.groups is not None
             if in_second and request.groups is not False:

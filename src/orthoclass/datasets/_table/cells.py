@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from orthoclass.datasets._table.names import NO_VALUE, NUMBER
-from orthoclass.datasets._table.request import Request, is_position, listed, spelt
+from orthoclass.datasets._table.names import NO_VALUE, NUMBER, spelling
+from orthoclass.datasets._table.request import Request, advice, is_position, listed, spelt
 
 # Kinds from WHOLE on are numbers. PADDED is 007; STORED comes from a binary file; POINT and COMMA
 # show which the decimal mark is; POINT3 (1.234) and COMMA3 (1,234) could be thousands.
@@ -29,6 +29,7 @@ class Cells:
     """
 
     unit, sep, open_ended = "row", "", False  # the last: whether the file lacks its last line break
+    assumed_encoding = False  # whether it is no Unicode, and was taken for Western European
 
     def __init__(
         self, text: pa.Array, widths: NDArray, missing: Sequence[str], stored: NDArray | None = None
@@ -86,6 +87,7 @@ class Table:
     marks: dict[str, str] = field(default_factory=dict)  # "class", "meta" or "index", by name
     noun: str = "column"  # what a column is in the file: "column", "row" or "array"
     first_sample: int = 0  # the column of the first sample, if the format says so
+    of_features: bool = False  # whether the file shows that its rows list genes or their like
     beside: dict[str, NDArray] = field(default_factory=dict)  # cells that describe each column
     _columns: dict[int, list[str]] = field(default_factory=dict, init=False)
 
@@ -96,6 +98,13 @@ class Table:
 
     def values(self, j: int | Sequence[int] | NDArray) -> NDArray[np.float64]:
         return self.cells.value[self.at[:, j]]
+
+    def glance(self, at: NDArray, request: Request) -> NDArray[np.float64]:
+        """Return a few cells' numbers, before all of the features have shown the decimal mark."""
+        x, kind = self.cells.value[at], self.cells.kind[at]
+        comma = request.decimal == "," or ((kind == COMMA).any() and not (kind == POINT).any())
+        x[kind == (POINT3 if comma else COMMA3)] *= 1000
+        return np.where(np.isinf(x), np.nan, x)
 
     def count(self, j: int) -> int:
         """Count the different values in a column."""
@@ -110,10 +119,12 @@ class Table:
         return self.cells.numeric(self.at)
 
     def find(self, name: object) -> list[int]:
-        """Return the columns of this name. Without a header, names are positions."""
+        """Return the columns of this name, or else of it in another case. It may be a position."""
+        if name is None or name is False:
+            return []
         if is_position(name) and -len(self.names) <= name < 0 and str(name) not in self.names:
             return [len(self.names) + name]
-        wanted = None if name is None or name is False else spelt(name)
+        wanted = spelling(spelt(name), self.names)
         return [j for j, other in enumerate(self.names) if other == wanted]
 
     def one(self, argument: str, name: object) -> int:
@@ -215,30 +226,32 @@ def numbers(table: Table, columns: list[int], request: Request) -> NDArray[np.fl
         stray |= (kind == BOOLEAN) & (kind >= WHOLE).any(0)
         request.notes.append("True and false are read as 1 and 0.")
     if stray.any():
-        i, j = np.argwhere(stray)[0]
-        word, name = cells.words(at[i, [j]])[0], table.names[columns[j]]
-        raise ValueError(
-            f"the feature {name!r} has {cells.quote(at[i, j])}, which is not a finite number "
-            f"({stray.sum()} such in all). Correct it, or give missing={word!r} if it means that "
-            f"there is no value, or ignore={name!r} to leave the feature out."
+        names = [table.names[columns[j]] for j in np.flatnonzero(stray.any(0))]
+        cell = cells.quote(at.T[stray.T][0])
+        request.ask(
+            f"the feature {names[0]!r} has {cell}, which is not a finite number "
+            f"({stray.sum()} such in all). Correct it, or give "
+            f"{advice('missing', cells.words(at[stray][: 10**5]))} if it means that there is no "
+            f"value, or {advice('ignore', names)} if it is no feature."
         )
+        X[stray] = np.nan
     mark = request.decimal or ("." if POINT in first else "," if COMMA in first else None)
     if mark is None and (unsure := first.get(COMMA3, first.get(POINT3))) is not None:
         # Only 1.234 is left to go by. Beside semicolons, or in a column with 987, it is unclear.
         mixed = ((kind == POINT3).any(0) & (kind == WHOLE).any(0)).any() and cells.sep != ","
         if COMMA3 in first or cells.sep == ";" or mixed:
-            raise ValueError(
+            request.ask(
                 f"the mark of {cells.quote(unsure)} could separate thousands or decimals, and no "
                 "other number shows which. Give the decimal mark: decimal='.' or decimal=','."
             )
     right, wrong, thousands = (COMMA, POINT, POINT3) if mark == "," else (POINT, COMMA, COMMA3)
     if right in first and wrong in first:
-        raise ValueError(
+        request.ask(
             f"it has both {cells.quote(first[POINT])} and {cells.quote(first[COMMA])}. Use one "
             "decimal mark throughout, or leave a column out with ignore=."
         )
-    if wrong in first:
-        raise ValueError(
+    elif wrong in first:
+        request.ask(
             f"{cells.quote(first[wrong])} is no number if the decimal mark is {mark!r}. Correct "
             "it, or give the other decimal=."
         )

@@ -1,7 +1,6 @@
 """The role of each column: labels, ids, groups, a feature, or none."""
 
 import re
-from collections import Counter
 
 import numpy as np
 import pyarrow.compute as pc
@@ -9,10 +8,12 @@ import pyarrow.compute as pc
 from orthoclass.datasets._npz import Arrays
 from orthoclass.datasets._table import names as called
 from orthoclass.datasets._table.cells import MISSING, PADDED, TEXT, WHOLE, Table, numbers
-from orthoclass.datasets._table.orient import HEADER, are_listed, id_sets
+from orthoclass.datasets._table.features import WIDE, choose_features
+from orthoclass.datasets._table.ids import are_listed, id_sets, plain_id
+from orthoclass.datasets._table.orient import HEADER
 from orthoclass.datasets._table.request import Request, listed
+from orthoclass.datasets._table.values import ENOUGH, is_numbering, is_ordered
 
-_ENOUGH = 8  # rows, to tell row numbers from a measurement by their values
 _WITH_UNIT = re.compile(
     r"(?=.*\d)([-+(]?[<>≤≥~$€£¥]=? ?[-\d.,]+\)?|[-+]?[\d.,]+( ?[%€$£]| [^\d\s]{1,6}))"
 )
@@ -27,18 +28,20 @@ class Columns:
         self.top = table.cells.value[table.at[:200]]
         self.whole = ~(np.floor(self.top) < self.top).any(0)  # columns of text too
         self.filled = self.kind.max(0) > MISSING
+        request.keep = [called.spelling(name, self.names) for name in request.keep]
         self.wanted, self.known = {*request.keep, *(request.features or ())}, id_sets(second)
+        self.of_counts = (self.whole & self.numeric).sum() > max(WIDE, self.numeric.sum() / 2)
         both_named = second is not None and second.head is not None and table.head is not None
         self.shared = {*self.names} & {*second.names} if second and both_named else set()
         self.free = {j: None for j, name in enumerate(self.names) if name != "was_fitted"}
         for name in request.ignore:
             for j in table.find(name) or [table.one("ignore", name)]:
                 self.leave(j, "named in ignore")
-        in_second = second is not None and not table.find(request.groups)
+        in_second = second and request.groups not in self.names and second.find(request.groups)
         self.groups = None if in_second else self.take("groups", request.groups)
         self.ids = self.take("id_column", request.id_column)
         self.label = None if second else self.take("label", self._label())
-        self.others = self._no_features()
+        self.others = self._no_features(second)
         for j, reason in self.others.items():
             self.leave(j, reason)
         if request.id_column is None:
@@ -66,16 +69,17 @@ class Columns:
             return self.request.label
         names, table = self.names, self.table
         free = [j for j in self.free if self.filled[j] and (self.whole[j] or table.noun == "array")]
-        beside_x = {"y", "Y"} if {"x", "X"} & {*names} else set()  # then y is a coordinate
-        named = [j for j in free if called.is_label(names[j]) and names[j] not in beside_x]
+        named = [j for j in free if called.is_label(names[j])]
+        if table.of_features or {"x", "X"} & {*names}:  # then y is a gene, or a coordinate
+            named = [j for j in named if names[j].lower() != "y"]
         found = [j for j in free if table.marks.get(names[j]) == "class"] or named
         found = found or self._could_be_labels([j for j in free if names[j] not in table.marks])
         if len(found) > 1:
-            raise ValueError(
+            self.request.ask(
                 f"the labels could be in {listed(names[j] for j in found)}. Say which, as in "
                 f"label={names[found[0]]!r}, or give label=False if there are none."
             )
-        return names[found[0]] if found else None
+        return names[found[0]] if len(found) == 1 else None
 
     def _could_be_labels(self, free: list[int]) -> list[int]:
         """Return the columns of words that repeat and, if there are any, those of a few numbers."""
@@ -88,52 +92,73 @@ class Columns:
         others = [j for j in words + codes if not called.is_subject(names[j])]
         return others if {*others} & {*words} else words + codes
 
-    def _no_features(self) -> dict[int, str]:
+    def _no_features(self, second: Table | None) -> dict[int, str]:
         """Return the free columns that are no measurements, each with the first sign of that."""
-        table, request, top, kind = self.table, self.request, self.top, self.kind[:1000]
-        by_value = request.id_column is not False
-        counting = np.isin(top[0], (0, 1)) & (top[1:] == top[:-1] + 1).all(0) & (self.m >= _ENOUGH)
-        padded = (kind == PADDED).any(0)
+        table, top, by_tool = self.table, self.top, called.bookkeeping(self.names)
+        counting = np.isin(top[0], (0, 1)) & (top[1:] == top[:-1] + 1).all(0) & (self.m >= ENOUGH)
+        padded = (self.kind[:1000] == PADDED).any(0) & self.whole & self.numeric
         padded &= 2 * padded.sum() <= self.numeric.sum()  # if most are, numbers are written so
         sparse = (top == 0).mean(0) > 0.5  # among counts of words, "patient" is just a word
-        coded = self.whole & self.numeric & ~(sparse & (sparse.sum() > 0.8 * self.numeric.sum()))
+        coded = self.whole & ~(sparse & (sparse.sum() > 0.8 * self.numeric.sum()))
+        dated = coded & ~(top < 10**4).any(0) & (not table.of_features)  # such as 20240501
 
         def reason(j: int, name: str) -> str:
-            if table.marks.get(name) == "index" or name == "Unnamed: 0":
-                return "the index"
             if not self.filled[j]:
                 return "has no values"
-            if name in table.marks:
+            if name in table.marks or name in by_tool:
                 return "the file marks it as no feature"
-            if self._is_in_second(j):
+            if second and self._is_in(second, j):
                 return "also in the file of labels"
-            surely = coded[j] or re.search(r"(?i)id$|^metadata", name)
-            if called.is_id(name) and (surely or not self.numeric[j]):
-                return "an id, by its name"
-            tally = called.is_tally(name) and table.noun != "array" and self.numeric[j]
-            if surely and not tally and (called.is_subject(name) or called.is_batch(name)):
-                return "a subject or a batch, by its name"
-            if coded[j] and by_value and (padded[j] or counting[j]):
-                return "codes with leading zeros" if padded[j] else "row numbers"
-            if called.is_label(name) and table.count(j) == 1 < self.m:
-                return "the same label for all"
-            if self._is_text(j) or (coded[j] and called.is_date(name)):
+            if self._is_text(j) or (dated[j] and called.is_date(name)):
                 return "text or dates"
-            return "another array in the file" if table.noun == "array" else ""
+            if table.noun == "array":
+                return "another array in the file"
+            if (padded[j] or counting[j]) and self.request.id_column is not False:
+                return "codes with leading zeros" if padded[j] else "row numbers"
+            if called.is_label(name) and not table.of_features and table.count(j) == 1 < self.m:
+                return "the same label for all"
+            return "ids, subjects or batches" if coded[j] and self._are_codes(j) else ""
 
         free = [(j, self.names[j]) for j in self.free if self.names[j] not in self.wanted]
         return {j: why for j, name in free if (why := reason(j, name))}
 
-    def _is_in_second(self, j: int) -> bool:
-        """Say whether a column may be a copy of the second file's labels, or of its ids."""
-        name, label = self.names[j], self.request.label
+    def _are_codes(self, j: int) -> bool:
+        """Say whether whole numbers are codes, if their name suggests so. Ask if they may be."""
+        name, request = self.names[j], self.request
+        is_subject, is_id = called.is_subject(name), called.is_id(name)
+        named = is_subject or (not self.table.of_features and (is_id or called.is_batch(name)))
+        if not named or (called.is_plural(name) and self.numeric[j]):
+            return False
+        x = self.table.values(j)[self.kind[:, j] >= WHOLE]
+        if (self.kind[:, j] == TEXT).any() or not len(x) or not called.is_one_word(name):
+            return True
+        if self.of_counts and not is_subject and 2 < j < len(self.names) - 3:
+            return False  # it stands among genes, or their like
+        k = len(np.unique(x))
+        if is_numbering(x) or ((is_id or is_subject) and k == len(x)) or k == 1:
+            return bool(x.any())
+        may_be = is_id or is_subject or 2 * k <= len(x)
+        if may_be and request.features is None and not (is_subject and request.groups is False):
+            request.ask(
+                f"{self.table.call(j)} holds whole numbers that repeat, which may be codes. Give "
+                f"{'groups' if is_subject else 'ignore'}={name!r} if they are, or keep={name!r} if "
+                "it is a feature."
+            )
+        return may_be
+
+    def _is_in(self, second: Table, j: int) -> bool:
+        """Say whether a column is a copy of the second file's labels, or of its ids."""
+        table, name, label = self.table, self.names[j], self.request.label
         if name in self.shared:
-            could_be = self.whole[j] if self.table.count(j) == self.m else label is None
-            return could_be or name == label or called.is_label(name)
+            theirs = {*second.column(k := second.names.index(name))}
+            if len(theirs) < len(second.at) and (label is None or k in second.find(label)):
+                return table.count(j) <= len(theirs)
+            may_be_ids = self.whole[j] and table.count(j) == self.m and not called.is_measure(name)
+            return may_be_ids and are_listed(table.column(j), [{*map(plain_id, theirs)}])
         if j > 0 or not self.known or self.request.id_column is False:
             return False
-        ids = {*self.table.column(0)}
-        return any(ids == there or (len(ids) >= _ENOUGH and ids <= there) for there in self.known)
+        ids = {*table.column(0)}
+        return any(ids == there or (len(ids) >= ENOUGH and ids <= there) for there in self.known)
 
     def _is_text(self, j: int) -> bool:
         """Say whether a column is text, and not measurements: "5%", or numbers among "<LOD"."""
@@ -149,12 +174,12 @@ class Columns:
         table, options = self.table, [*self.others, self.groups]
         merits = {j: self._merit(j) for j in options if j is not None and self.filled[j]}
         best = max((j for j in merits if any(merits[j][:3])), key=merits.__getitem__, default=None)
-        self._check_numbers("id_column" if best is None else "ignore")
+        self._ask_about_numbers("id_column" if best is None else "ignore")
         if best is None:
             return None
         marked = pc.starts_with(table.cells.text.take(table.at[:, best].copy()), "#")
         if 0 < 2 * marked.true_count < self.m:
-            raise ValueError(
+            self.request.ask(
                 f"{table.cells.quote(table.at[np.argmax(marked), best])} could be a sample or a "
                 f"comment. Delete it, or give id_column={self.names[best]!r} to keep it."
             )
@@ -174,24 +199,20 @@ class Columns:
         in_second = has_name and (shared or are_listed(table.column(j), self.known))
         return in_second, distinct, called_so, has_name
 
-    def _check_numbers(self, remedy: str) -> None:
-        """Distinct whole numbers may be ids under any name, if they are unlike the features."""
-        numeric, m = [j for j in self.free if self.numeric[j]], self.m
-        whole = [j for j in numeric if self.whole[j] and (self.kind[:1000, j] == WHOLE).all()]
-        if m < 3 or len(numeric) < 2 or self.request.features:
+    def _ask_about_numbers(self, remedy: str) -> None:
+        """Distinct whole numbers may be ids if they have no gap, start alike, or lead and rise."""
+        free, m = [*self.free], self.m
+        if m < 3 or len(free) < 2 or self.request.features or self.table.of_features:
             return
-        for j in whole if len(whole) <= 3 else {*whole} & {numeric[0]}:
-            x, others = self.table.values(j), [k for k in numeric[:50] if k != j]
-            rest, leading = self.top[:, others], j == numeric[0] and remedy == "id_column"
-            unlike = leading and self.whole[others].mean() < 0.5
-            signs = [unlike and x[0] in (0, 1) and (np.diff(x) == 1).all()]
-            if m >= _ENOUGH:
-                signs += [np.ptp(x) == m - 1, unlike and (m >= 30 or x.min() >= 100)]
-                signs += [leading and (np.diff(x) > 0).all() and not (rest[1:] > rest[:-1]).all()]
-                signs += [x.min() > max(10**4, 100 * np.nan_to_num(rest).max())]
-            is_feature = (name := self.names[j]) in self.wanted or called.is_measure(name)
-            if any(signs) and not is_feature and len({*x}) == m:
-                raise ValueError(
+        whole = [j for j in free if self.whole[j]]
+        for j in whole if len(whole) <= 3 else {*whole} & {free[0]}:
+            x, rest, name = self.table.values(j), self.top[:, free[1:50]], self.names[j]
+            leads = j == free[0] and remedy == "id_column" and not is_ordered(rest.T).all()
+            alike = np.ptp(x) == m - 1 or x.min() > max(10**4, 10 * np.ptp(x))
+            rises = leads and (np.diff(x) > 0).all()
+            signs = (rises or alike) if m >= ENOUGH else rises and x[-1] <= m
+            if signs and len({*x}) == m and not (name in self.wanted or called.is_measure(name)):
+                self.request.ask(
                     f"{self.table.call(j)} holds distinct whole numbers, which may be ids. Give "
                     f"{remedy}={name!r} if they are, or keep={name!r} if it is a feature."
                 )
@@ -202,26 +223,27 @@ class Columns:
         nameless = self.names[last].startswith("Unnamed: ") and table.noun == "column"
         full = last in self.free or (last in self.others and (self.kind[:, last] > MISSING).all())
         if nameless and full and not request.features and self.names[last] not in self.wanted:
-            raise ValueError(
+            request.ask(
                 "the last column has values but no name, so the names may be out of place. Name "
                 f"it in the file, or give ignore={self.names[last]!r}."
             )
-        chosen, names = choose_features({j: self.names[j] for j in self.free}, request)
+        top = table.glance(table.at[:50], request)
+        chosen, names = choose_features({j: self.names[j] for j in self.free}, top, request)
         if not chosen:
             raise ValueError(
                 f"none of its {table.noun}s ({listed(self.names, 4)}) holds a feature's numbers. "
                 "If its lines were cut into cells wrongly, give sep=."
             )
         self.free = dict.fromkeys(chosen)
-        notes = {name: np.array(table.cells.words(at[chosen])) for name, at in table.beside.items()}
+        notes = {k: request.array(table.cells.words(at[chosen])) for k, at in table.beside.items()}
         arrays = {"X": numbers(table, chosen, request), "feature_notes": notes}
-        return arrays if table.head is None else arrays | {"feature_names": np.array(names)}
+        return arrays if table.head is None else arrays | {"feature_names": request.array(names)}
 
     def read_rows(self) -> Arrays:
         """Return the other fields of a `Dataset` that have an entry for each row."""
         fields = {self.names[j]: self.table.values(j) for j in self.table.find("was_fitted")}
         names = self.sample_names()
-        return fields | {"sample_names": np.array(names)} if names else fields
+        return fields | {"sample_names": self.request.array(names)} if names else fields
 
     def sample_names(self) -> list[str]:
         return [] if self.ids is None else self.table.column(self.ids)
@@ -238,36 +260,8 @@ class Columns:
         """Return the columns that may name subjects: text, and whole numbers that stand out."""
         features, table = [*self.free], self.table
         whole = [j for j in features if self.whole[j] and self.names[j] not in self.wanted]
-        if len(whole) > min(20, len(features) / 2):  # among counts, look only at the edges
+        if len(whole) > min(WIDE, len(features) / 2):  # among counts, look only at the edges
             whole = [j for j in {*whole} & {features[0], features[-1]} if np.median(self.top[:, j])]
         ignored = [j for name in self.request.ignore for j in table.find(name)]
         chosen = [*(j for j in [*whole, *self.others, *ignored] if self.whole[j]), self.groups]
         return {self.names[j]: table.column(j) for j in [*chosen, self.ids] if j is not None}
-
-
-def choose_features(names: dict[int, str], request: Request) -> tuple[list[int], list[str]]:
-    """Number repeated names. Return those asked for, or else all but the counters and totals."""
-    seen: Counter[str] = Counter()
-    known = {}
-    for j, name in names.items():
-        seen[name] += 1
-        known[name if seen[name] == 1 else f"{name} ({seen[name]})"] = j
-    if repeated := [name for name, count in seen.items() if count > 1]:
-        request.notes.append(f"Features that share a name are numbered: {listed(repeated)}.")
-    kept = {*request.keep}
-    if {"mean", "max"} <= {*map(str.lower, known)}:  # then a sum is one more statistic of a sample
-        kept |= {"sum", "Sum"}
-    if not known.keys() & {"no_feature", "__no_feature"}:  # without HTSeq's other rows, a mere word
-        kept |= {"ambiguous", "Ambiguous"}
-    wanted = request.features or [n for n in known if n in kept or not called.is_counter(n)]
-    if absent := [name for name in wanted if name not in known]:
-        raise ValueError(
-            f"it lacks {len(absent)} of the features: {listed(absent)}. It has {listed(known)}. "
-            "Rename or add them; an empty column is read as missing."
-        )
-    asked, reason = {*wanted}, "not asked for" if request.features else "a counter or a total"
-    for name in [name for name in known if name not in asked]:
-        if names[known[name]] in asked:
-            raise ValueError(f"several columns are called {names[known[name]]!r}. Rename one.")
-        request.left_out[name] = reason
-    return [known[name] for name in wanted], wanted

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthoclass.datasets._table import names as called
-from orthoclass.datasets._table.cells import MISSING, WHOLE, Table
+from orthoclass.datasets._table.cells import MISSING, TEXT, WHOLE, Table
 from orthoclass.datasets._table.columns import Columns
+from orthoclass.datasets._table.ids import as_listed, plain_id
 from orthoclass.datasets._table.names import NO_VALUE, number, spellings
-from orthoclass.datasets._table.orient import as_listed, plain_id
 from orthoclass.datasets._table.request import Request, listed, spelt
 
 _AS_WRITTEN = re.compile(r"[+-]?0\d|\d+[eE]\d|[+-]?[1-9]\d{0,2},000$")  # 007, 1E5 and 1,000
@@ -27,43 +27,15 @@ def classes(
     relabel = {spelt(old): None if new is None else spelt(new) for old, new in given}
     if unused := relabel.keys() - {*written, ""}:
         raise ValueError(f"relabel names {listed(unused)}, but its labels are {listed(written)}.")
-    has_words = any(number(word) is None and not NO_VALUE.fullmatch(word) for word in written)
-    for word in [word for word in written if word not in relabel]:
-        # Among words, "None" is a class, and so is "-" beside "+". "NA" could be either.
-        is_class = (word.lower() == "none" and has_words) or (word == "-" and "+" in written)
-        if word in request.missing or (NO_VALUE.fullmatch(word) and not is_class):
-            raise ValueError(
-                f"{where(words.index(word))} has {f'the label {word!r}' if word else 'no label'} "
-                f"({written[word]} such in all). Give relabel={ {word: None} } to leave such "
-                f"samples out, or relabel={ {word: word or 'other'} } if it is a class."
-            )
-        if table.cells.sep and request.encoding is None and _GARBLED.search(word):
-            raise ValueError(f"the label {word!r} looks garbled. Give the file's encoding=.")
-    last, cells = words[-1], table.cells
-    open_ended = cells.open_ended and table.at[-1, j] == len(cells.kind) - 2
-    longer = [word for word in written if word.startswith(last) and written[word] > 1]
-    alone = written[last] == 1 and last not in relabel and number(last) is None
-    if open_ended and alone and longer:
-        raise ValueError(
-            f"it ends in {last!r}, which may be {longer[0]!r} cut short. Get the whole file, or "
-            f"give relabel={ {last: last} } if that is a class."
-        )
     rows = np.arange(len(words))
-    if relabel:
+    unsettled = Counter({word: n for word, n in written.items() if word not in relabel})
+    if relabel := _ask_about(table, j, where, unsettled, request) | relabel:
         rows = np.flatnonzero([relabel.get(word, word) is not None for word in words])
         request.notes.append(f"Samples left out by relabel: {len(words) - len(rows)}.")
         words = [relabel.get(words[i]) or words[i] for i in rows]
     counts = Counter(words) if relabel else written
     if not counts:
-        raise ValueError("relabel leaves no samples.")
-    unsettled = {word: n for word, n in counts.items() if word not in relabel}
-    for word, other in spellings(Counter(unsettled), " ").items():
-        if word != other:
-            raise ValueError(
-                f"the labels {other!r} ({counts[other]} samples) and {word!r} ({counts[word]}) "
-                f"differ only in case or spelling. Give relabel={ {word: other} } if they are one "
-                f"class, or relabel={ {word: word} } if they are two."
-            )
+        raise ValueError("no sample with a label is left.")
     values = {word: value for word in counts if (value := number(word)) is not None}
     numeric, whole = len(values) == len(counts), all(map(float.is_integer, values.values()))
     all_differ = len(counts) == len(words) >= 8 and not relabel
@@ -75,11 +47,53 @@ def classes(
     exact = len({*values.values()}) == len(counts) and max(map(abs, values.values())) < 2**53
     if exact and whole and not any(map(_AS_WRITTEN.match, counts)):
         return np.array([values[word] for word in words]).astype(np.int64), rows
-    return np.array(words, np.array([*counts]).dtype), rows
+    return request.array(words), rows
+
+
+def _ask_about(
+    table: Table, j: int, where: Callable[[int], str], counts: Counter[str], request: Request
+) -> dict[str, str | None]:
+    """Ask about the labels that may be no classes of their own, and return the likely answers."""
+    words, cells = table.column(j), table.cells
+    absent = [word for word in counts if word in request.missing or NO_VALUE.fullmatch(word)]
+    if any(number(word) is None and not NO_VALUE.fullmatch(word) for word in counts):
+        # Among words, "None" is a class, and so is "-" beside "+". "NA" could be either.
+        is_class = ["none", "-"] if "+" in counts else ["none"]
+        absent = [w for w in absent if w.lower() not in is_class or w in request.missing]
+    if absent:
+        rows = [i for i, word in enumerate(words) if word in absent]
+        found = f"the label {absent[0]!r}" if absent[0] else "no label"
+        request.ask(
+            f"{where(rows[0])} has {found} ({len(rows)} such in all). Give "
+            f"relabel={dict.fromkeys(absent)} to leave such samples out, or "
+            f"relabel={ {word: word or 'other' for word in absent} } if it is a class."
+        )
+    alike = spellings(Counter({w: n for w, n in counts.items() if w not in absent}), " ")
+    merged = {word: other for word, other in alike.items() if word != other}
+    if merged:
+        request.ask(
+            f"the labels {listed(merged)} differ only in case or spelling from "
+            f"{listed(merged.values())}. Give relabel={merged} if they are one class, or "
+            f"relabel={ {word: word for word in merged} } if they are two."
+        )
+    last = words[-1]
+    if counts[last] == 1 and number(last) is None and last not in absent:
+        is_open = cells.open_ended and table.at[-1, j] == len(cells.kind) - 2
+        longer = [word for word, n in counts.items() if word.startswith(last) and n > 1]
+        is_stale = called.statistic(last) == "sum" and (table.kind[-1] == TEXT).sum() == 1
+        if (is_open and longer) or is_stale:
+            cause = f"{longer[0]!r} cut short" if longer else "a summary that is out of date"
+            request.ask(
+                f"it ends in the label {last!r}, which may be {cause}. Give "
+                f"relabel={ {last: None} } to leave it out, or relabel={ {last: last} } to keep it."
+            )
+    for word in [*filter(_GARBLED.search, counts)][:1] if cells.assumed_encoding else ():
+        request.ask(f"the label {word!r} looks garbled. Give the file's encoding=.")
+    return dict.fromkeys(absent) | merged
 
 
 def match(second: Table, columns: Columns, request: Request) -> tuple[list[int], int]:
-    """Return each sample's row in the file of labels, and the column of the labels."""
+    """Return each sample's row in the file of labels (-1 for none), and the labels' column."""
     names, ids, id_name = second.names, columns.sample_names(), request.roles.get("id_column")
     keys = [j for j in range(len(names)) if len(names) > 1 and _is_key(second, j, ids, id_name)]
     label = _label_column(second, keys, request)
@@ -93,21 +107,25 @@ def match(second: Table, columns: Columns, request: Request) -> tuple[list[int],
     merit = {j: (-found[j].count(-1), by_name[j]) for j in keys}
     key, *rivals = [j for j in keys if merit[j] == max(merit.values())]
     rows, theirs = found[key], second.column(key)
-    if absent := [name for name, row in zip(ids, rows, strict=True) if row < 0]:
-        unrelated = len(absent) == len(ids) == len(theirs)
+    absent = [name for name, row in zip(ids, rows, strict=True) if row < 0]
+    lack = f"no label for {len(absent)} of the {len(ids)} samples: {listed(absent, 4)}"
+    if len(absent) == len(ids):
         raise ValueError(
-            f"it has no label for {len(absent)} of the {len(ids)} samples: {listed(absent, 4)}. "
-            f"Its ids are {listed(theirs, 4)}. Add them, or give id_column= if the samples' ids "
-            f"are not in {id_name!r}."
-            + " If it is in their order, give id_column=False."
-            * unrelated
+            f"it has {lack}. Its ids are {listed(theirs, 4)}. Give id_column= if the samples' ids "
+            f"are not in {id_name!r}, or id_column=False if it is in their order."
+        )
+    if absent and "" not in (request.relabel or {}):
+        request.relabel = {"": None, **(request.relabel or {})}
+        request.ask(
+            f"the file of labels has {lack}. Its ids are {listed(theirs, 4)}. Add them, or give "
+            "relabel={'': None} to leave those samples out."
         )
     if any(found[j] != rows for j in rivals):
         alike = listed(names[j] for j in [key, *rivals])
         raise ValueError(f"the ids fit its columns {alike} alike. Call the right one {id_name!r}.")
-    used = {theirs[row] for row in rows}
+    used = {theirs[row] for row in rows if row >= 0}
     by_chance = ids[0].isdigit() and names[key] != id_name and request.id_column is None
-    if by_chance and len(used) < min(len(ids), len({*theirs})):
+    if by_chance and len(used) < min(len(ids) - len(absent), len({*theirs})):
         raise ValueError(
             f"the numbers in {id_name!r} repeat, and may not be its ids in {names[key]!r}. "
             f"Give id_column={id_name!r} if they are, or id_column=False to match by order."

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from orthoclass.datasets._table.cells import EMPTY, MISSING, TEXT, WHOLE, Cells, Table
 from orthoclass.datasets._table.names import is_feature, is_id, is_label
 from orthoclass.datasets._table.request import Request, listed
+from orthoclass.datasets._table.values import is_ordered
 
 _ORANGE_TYPES = {"continuous", "discrete", "string", "time", "c", "d", "s", "t", ""}
 _ORANGE_ROLES = {"class": {"class", "c"}, "meta": {"meta", "m", "ignore", "i", "weight", "w"}}
@@ -24,17 +25,11 @@ def find_table(cells: Cells, request: Request) -> Table:
     return layout.table(head)
 
 
-def is_ordered(values: NDArray) -> NDArray[np.bool_]:
-    """Say of each row whether it only rises or only falls, as wavelengths and positions do."""
-    earlier, later = values[..., :-1], values[..., 1:]
-    return np.asarray((earlier < later).all(-1) | (earlier > later).all(-1))
-
-
 class _Layout:
     """``rows`` are the rows that may still be samples. Each step takes some away."""
 
     def __init__(self, cells: Cells, request: Request) -> None:
-        self.cells, self.request, self.asked = cells, request, request.names()
+        self.cells, self.request = cells, request
         self.filled, numbers = (cells.count_by_row(least) for least in (MISSING, WHOLE))
         rows = np.flatnonzero(self.filled)
         first = cells.text.take(cells.starts[rows])
@@ -89,8 +84,8 @@ class _Layout:
         if (over == TEXT).sum() > (over >= WHOLE).sum():
             return True
         words = self.cells.words(top[self.cells.kind[top] == TEXT])
-        known = any(w in self.asked or is_id(w) or is_label(w) or is_feature(w) for w in words)
-        return known and not self.recurs(row)
+        known = any(is_id(word) or is_label(word) or is_feature(word) for word in words)
+        return bool(known or self.request.mentions(words)) and not self.recurs(row)
 
     def is_header(self, row: int) -> bool | None:
         """Say whether a first row without plain names is a header, or None if it may be."""
@@ -99,7 +94,7 @@ class _Layout:
         numeric, used = cells.numeric(body), np.flatnonzero(below.any(0))
         if not len(body) or self.recurs(row):
             return not len(body) and not (kind >= WHOLE).any()
-        if not numeric.any() or (len(self.asked) > 2 and self.asked <= {*cells.words(top)}):
+        if not numeric.any() or self.request.mentions(cells.words(top)) > max(2, len(top) / 2):
             return True
         index = body[:, used[0]]
         nameless = kind[used[0]] == EMPTY and (kind[used[1:]] > MISSING).all()
@@ -127,7 +122,7 @@ class _Layout:
     def is_above_header(self, row: int, header: int) -> bool:
         """Say whether a full row is a title with commas, or names groups of the columns below."""
         upper, lower = (self.cells.words(self.heading(r)[self.dense]) for r in (row, header))
-        if len({*lower}) < len(lower) or self.asked & {*upper} or not self.has_names(header):
+        if len({*lower}) < len(lower) or self.request.mentions(upper) or not self.has_names(header):
             return False
         named_once = len({*upper[1:]}) == len(upper) - 1
         return not named_once or (self.is_short(row) and not self.is_short(header))
@@ -209,7 +204,10 @@ class _Layout:
         at, top = cells.grid(self.rows, self.width), None if head is None else self.heading(head)
         used = np.flatnonzero(cells.kind[at].any(0) | (top is not None and cells.kind[top] > EMPTY))
         kept = self.rows if head is None else np.r_[head, self.rows]
-        for row in kept[cells.widths[kept] != self.width]:
+        full = kept
+        if head is not None and len(at) > 2 and _are_orange_types(cells, at[:20]):
+            full = np.delete(kept, [1] if (cells.kind[at[1]] >= WHOLE).any() else [1, 2])
+        for row in full[cells.widths[full] != self.width]:  # Orange's own lines may end early
             short = cells.widths[row] <= used[-1] and not (row == head and self.is_short(row))
             if short or not self.fits(row):
                 raise ValueError(
@@ -251,7 +249,7 @@ class _Layout:
         """Ask about a second header. If samples are columns, it may hold their labels instead."""
         request, lines = self.request, self.subheadings(table.at)
         names = table.cells.words(table.at[: len(lines), 0])
-        named = any(name in self.asked or is_label(name) for name in names)
+        named = request.mentions(names) or any(map(is_label, names))
         holds_labels = named or request.samples == "columns"
         if lines and not holds_labels and not isinstance(request.header, tuple | list):
             raise ValueError(

@@ -1,21 +1,24 @@
-"""The reader's vocabulary: what a word in a cell, or the name of a column or row, suggests."""
+"""The reader's vocabulary. A tool's exact name decides; any other is a reason to look closer."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache
 
 NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 NO_VALUE = re.compile(
     r"|[#<]?n[./]?a[.>]?|[+-]?nan|nat|#?null!?|none|nil|missing|\\n|#nv|\?|\.|[-–—]{1,3}", re.I
 )
-# Rows that HTSeq, STAR, featureCounts, HUMAnN, MetaPhlAn and others write among the features.
+# Rows that HTSeq, STAR, featureCounts, HUMAnN, MetaPhlAn, Seurat and others write among features.
 COUNTER = re.compile(
-    r"(?i)(X?__|N_)?(no_?feature|ambiguous|too_low_aqual|not_aligned|alignment_not_unique)"
-    r"|(__|N_)?(unmapped|multimapping|unintegrated|ungrouped|unassigned(_\w+)?)|\*|eweight"
-    r"|(?-i:UNKNOWN|UNCLASSIFIED|All)"
+    r"(X?__)?(no_feature|too_low_aQual|not_aligned|alignment_not_unique)|X?__ambiguous|\*"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_\w+|nCount_RNA|numOtus|EWEIGHT"
+    r"|UN(MAPPED|INTEGRATED|GROUPED|KNOWN|CLASSIFIED)"
 )
+# Columns that pandas and CellProfiler write, and the sets of featureCounts and PLINK.
+_BOOKKEEPING = re.compile(r"Unnamed: 0$|(Image_)?Metadata_|(Image|Object|Table)Number$")
+_TOGETHER = {"Geneid", "Chr", "Start", "End", "Strand", "Length"}, {"FID", "IID", "PAT", "MAT"}
 ACCESSION = re.compile(r"ENS[A-Z]*[GTP]\d|[NX][MR]_\d|ILMN_\d|cg\d{8}|AT\dG\d|FBgn\d|\S+_at$|sp\|")
 
 
@@ -39,7 +42,7 @@ is_id = _called(
     r"(.* )?(id|ids|uid|uuid|identifier)|id [a-z]+|name|barcode|mrn|index|idx|no|nr|s no|level 0"
     rf"|(sample|patient|subject|participant|specimen|donor|mouse|record|row|obs){_NUMBERED}?"
     rf"|(individual|animal|case|observation|file|image|img|user|customer|person|serial){_NUMBERED}"
-    r"|unnamed 0( \d)?|index level \d|fid|iid|pat|mat"
+    r"|unnamed 0( \d)?|index level \d"
 )
 is_subject = _called(
     r"(id )?(patient|subject|subj|participant|individual|donor|animal|mouse|rat|person|volunteer"
@@ -48,22 +51,21 @@ is_subject = _called(
 )
 is_batch = _called(
     r"(batch|plate|run|lane|site|center|centre|cage|litter|cohort|session|visit|replicate|rep|fold"
-    rf"|split){_NUMBERED}?|(run|injection) order|(image )?metadata .*|(image|object|table) number"
+    rf"|split){_NUMBERED}?|(run|injection) order|(image )?metadata .*"
 )
-is_tally = _called(r"(person|patient|participant|individual|animal|donor|volunteer)s")  # how many?
+is_one_word = _called(r"\w+")
+is_plural = _called(r"(?!groups|obs)\w+s")  # "patients" counts them, and IDS is a gene
 is_measure = _called(
     r"(.* )?(age|year|dose|weight|height|income|salary|price|area|count|size)s?( .*)?|[fs]sc [ahw]"
 )
-is_total = _called(
-    r"(grand |sub ?)?totals?|sum|summe|gesamt|totale|totaal|(row|col(umn)?) ?(sum|total)s?"
+_STATISTICS = re.compile(  # each under the name of its method in pandas
+    r"(?P<sum>(grand |sub ?)?totals?|all|sum|summe|gesamt|totale|totaal|lib(rary)? size"
+    r"|(row|col(umn)?) ?(sum|total)s?|(total|mapped|aligned) (reads|counts|umis?))"
+    r"|(?P<mean>(row ?|base )?means?|(average|ave|avg|mean)( \w+)?|mittelwert|moyenne)"
+    r"|(?P<std>sd|std ?(dev)?|stdev)|(?P<sem>sem?)|(?P<var>var(iance)?)|(?P<cv>cv)"
+    r"|(?P<count>count|n)"
+    r"|(?P<min>min(imum)?( \w+)?)|(?P<max>(area )?max(imum)?( \w+)?)|(?P<median>median( \w+)?)"
 )
-_is_depth = _called(
-    r"(total|mapped|aligned) (reads|counts|umis?)|lib(rary)? size|n count rna|num otus"
-)
-is_average = _called(
-    r"(row ?)?means?|ave expr|average|avg|median|mittelwert|moyenne|std ?(dev)?|stdev"
-)
-is_spread = _called(r"min|max|minimum|maximum|sd|se|sem|cv|var|variance|count|n")
 # A column that lists features, and one that says something about each.
 is_feature = _called(
     r"(gene|probe|probe ?set|feature|protein|transcript|otu|asv|metabolite|variable|ensembl|entrez)"
@@ -72,19 +74,29 @@ is_feature = _called(
     r"|chr|chrom(osome)?|gene family|clade name|protein group"
 )
 is_annotation = _called(
-    r"((gene|protein|exon|effective|eff|sequence|chrom|tx|row|average) ?)?(start|end|stop|length"
-    r"|width|pos|position|strand|gc( content)?|mass|mz|rt|retention time)( \w{1,3})?|score|gweight"
-    r"|(unique )?peptides|mol weight.*|(adj )?[pq] ?(val|value|adj)|fdr|log2? ?(fc|fold change)"
-    r"|base mean|(ncbi )?tax(onomy)? ?id|log cpm|lfc se|stat|coverage|(mz|rt)(med|min|max)"
-    r"|n ?(peaks|(proteotypic )?sequences)|map ?info|(calc )?mw|fill|s n average"
-    r"|(.* )?(detection( p| p ?val(ue)?)?|p ?val(ue)?|conf (lo|hi)|nbeads|bead stde(rr|v))( \d+)?"
-    r"|(avg|average|mean|median|min|max) (count|area|intensity|signal|expression)s?|area max"
+    r"([a-z]+ ){0,2}(start|end|stop|length|width|pos|position|gc|mass|mw|g?weight|score|peptides"
+    r"|(mz|rt)(med|min|max)?|retention|[pq] ?(val|value|adj)|fdr|log2? ?(fc|fold|cpm)|lfc|stat|fill"
+    r"|coverage|n ?peaks|sequences|map ?info|tax(onomy)? ?id|average)( \D+)?"
+    r"|(.* )?(detection|p ?val(ue)?|conf|nbeads|bead)( .*)?"
 )
 
 
-def is_counter(name: str) -> bool:
-    """Say whether a feature of this name counts or adds up the others."""
-    return bool(COUNTER.fullmatch(name)) or is_total(name) or _is_depth(name)
+def statistic(name: str) -> str | None:
+    """Return the statistic that a row or a column of this name would hold, if it is a summary."""
+    return found.lastgroup if (found := _STATISTICS.fullmatch(_words(name))) else None
+
+
+def bookkeeping(names: Collection[str]) -> set[str]:
+    """Return the names of the columns that a tool writes beside its measurements."""
+    sets = (together for together in _TOGETHER if together.issubset(names))
+    return {*filter(_BOOKKEEPING.match, names)}.union(*sets)
+
+
+def spelling(name: str, names: Collection[str]) -> str:
+    """Return a name as the file spells it, if just one of its names differs only in case."""
+    folded = name.casefold()
+    alike = set() if name in names else {other for other in names if other.casefold() == folded}
+    return alike.pop() if len(alike) == 1 else name
 
 
 def number(word: str) -> float | None:
@@ -97,7 +109,7 @@ def spellings(counts: Counter[str], space: str) -> dict[str, str]:
     first: dict[str | float, str] = {}
     result = {}
     for word, _ in counts.most_common():
-        plain = space.join(unicodedata.normalize("NFKC", word).casefold().lstrip("#").split())
+        plain = space.join(unicodedata.normalize("NFKC", word).casefold().strip("#.").split())
         plain = "".join(c for c in plain if unicodedata.category(c) != "Cf")
         value = number(word) if len(word) < 16 else None
         result[word] = first.setdefault(plain if value is None else value, word)

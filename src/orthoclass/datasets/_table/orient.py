@@ -1,66 +1,58 @@
 """Which rows or columns are the samples, and which are annotation or totals."""
 
-import re
-from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import combinations
+from itertools import permutations
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 
 from orthoclass.datasets._table import names as called
-from orthoclass.datasets._table.cells import EMPTY, MISSING, PADDED, TEXT, WHOLE, Table
-from orthoclass.datasets._table.layout import is_ordered
-from orthoclass.datasets._table.request import Request, listed, spelt
+from orthoclass.datasets._table.cells import EMPTY, TEXT, Table
+from orthoclass.datasets._table.ids import are_listed, as_listed, id_sets, plain_id
+from orthoclass.datasets._table.request import Request, advice, listed, spelt
+from orthoclass.datasets._table.values import is_summary, unlike
 
 EITHER = "Give samples='rows' or samples='columns'."
+_ABOUT = "about the features"
 HEADER = "sample names"  # the name of the header, once it has become a column
 
 
-def id_sets(second: Table | None) -> list[set[str]]:
-    """Return the values of each column that could hold ids, in a file of labels."""
-    if second is None:
-        return []
-    columns = ({*map(plain_id, second.column(j))} for j in range(len(second.names)))
-    return [words for words in columns if len(words) > 0.8 * len(second.at)]
-
-
-def plain_id(word: str) -> str:
-    """Write 007 and 7.0 as 7."""
-    digits = word.removesuffix(".0")
-    return (digits.lstrip("0") or "0") if digits.isdigit() else word
-
-
-def are_listed(words: list[str], ids: list[set[str]]) -> bool:
-    """Say whether these are largely the ids of the second file."""
-    distinct = {*map(plain_id, words)} if ids else set()
-    return any(2 * len(distinct & known) > min(len(distinct), len(known)) > 0 for known in ids)
-
-
-def as_listed(words: list[str], ids: list[set[str]]) -> list[str]:
-    """Write "aligned/S1.bam" as the second file's "S1", if all have the same text around an id."""
-    known = set().union(*ids)
-    if not known or are_listed(words, ids):
-        return words
-    by_frame: dict[str, dict[str, str]] = defaultdict(dict)
-    for word in words:
-        parts = [*re.finditer(r"[^\W_]+", word[-300:])][-16:]
-        for first, last in [*zip(parts, parts, strict=True), *combinations(parts, 2)]:
-            name = first.string[first.start() : last.end()]
-            if name in known and called.number(name) is None and not called.is_annotation(word):
-                by_frame[word.replace(name, "\0")][word] = name
-    count = len(set().union(*by_frame.values()))
-    fitting = [found for found in by_frame.values() if len(found) == count > 1]
-    return [fitting[0].get(word, word) for word in words] if len(fitting) == 1 else words
-
-
 def with_samples_in_rows(table: Table, second: Table | None, request: Request) -> Table:
+    if request.groups is None and len(table.names) <= 50:
+        _check_not_long(table, id_sets(second), request)
     turn = request.samples == "columns"
     if request.samples == "auto":
         turn = table.first_sample > 0 or _in_columns(table, second, request)
     request.notes.append(f"Samples are in {'columns' if turn else 'rows'}.")
     return turned(table, second, request) if turn else _without_summaries(table, request)
+
+
+def _check_not_long(table: Table, ids: list[set[str]], request: Request) -> None:
+    """Refuse a table with a row for each pair of a sample and a feature."""
+    names, m = table.names, len(table.at)
+    keys = [j for j, name in enumerate(names) if not table.numeric[j] or _is_heading(name)]
+    measured = [name for j, name in enumerate(names) if j not in keys]
+    lists_features = any(called.is_feature(names[j]) for j in keys)
+    keys = [j for j in keys if measured and j not in table.find(request.label)]
+    counts = {j: n for j in keys if 1 < (n := table.count(j)) < 0.9 * m}
+    for a, b in permutations(counts, 2):
+        known = called.is_id(names[a]) and not called.is_batch(names[a])
+        known = known or are_listed(table.column(a), ids)
+        wrong_way = called.is_feature(names[a]) or called.is_batch(names[b])
+        if wrong_way or not (known or lists_features):
+            continue
+        pairs = len({*zip(table.column(a), table.column(b), strict=True)})
+        each_once = pairs > max(0.9 * m, counts[a] * counts[b] / 2)
+        # A patient's visits are as regular, but each has several measurements.
+        many = counts[b] > (2 if lists_features else len(measured))
+        many &= lists_features or not called.is_subject(names[a])
+        if (each_once and many) or (known and len(measured) == 1 and pairs >= 2 * counts[a]):
+            raise ValueError(
+                f"it is a long table, with a row for each {names[a]!r} and {names[b]!r}. Make it "
+                f"wide with a pivot table (DataFrame.pivot in pandas): {names[a]!r} as the rows, "
+                f"{names[b]!r} as the columns, and one such as {measured[-1]!r} as the values. "
+                f"If each row is a sample after all, give groups={names[a]!r}."
+            )
 
 
 def _in_columns(table: Table, second: Table | None, request: Request) -> bool:
@@ -72,7 +64,9 @@ def _in_columns(table: Table, second: Table | None, request: Request) -> bool:
     leading = sorted({0, *np.flatnonzero(~table.numeric)[:3]})
     down = [table.column(j) for j in leading]
     if wanted is not None and wanted is not False:
-        return any(_names_row(table, words, spelt(wanted)) for words in down)
+        return any(
+            _names_row(table, words, called.spelling(spelt(wanted), words)) for words in down
+        )
     if second and (answer := _fit_columns(table, second, down)) is not None:
         return answer
     if not second and sum(map(called.is_label, down[0])) == 1 and "x" not in down[0]:
@@ -117,15 +111,16 @@ def turned(table: Table, second: Table | None, request: Request) -> Table:
     ids = [] if request.id_column is False or table.head is None else id_sets(second)
     table = replace(table, names=as_listed(table.names, ids))
     ids = [known for known in ids if are_listed(table.names, [known])]
-    reasons = {j: _why_no_sample(table, j, ids, request) for j in range(len(table.names))}
-    reasons |= dict.fromkeys(ignored, "named in ignore")
+    kept = {j for name in request.keep for j in table.find(name)}
+    reasons = _no_samples(table, ids, kept) | dict.fromkeys(ignored, "named in ignore")
+    if not ids and not table.first_sample:
+        reasons |= _annotation(table, {*reasons, *table.find(request.id_column)}, kept, request)
+    reasons = {j: reasons.get(j, "") for j in range(len(table.names))}
     others = [j for j, reason in reasons.items() if reason and j not in ignored][:10]
     naming = _naming_column(table, others, request)
     samples = [j for j, reason in reasons.items() if not reason and j != naming]
     if not samples:
         raise ValueError(f"none of its columns ({listed(table.names, 4)}) holds a sample.")
-    if not ids and not table.first_sample:
-        _check_alike(table, samples, request)
     request.left_out |= {table.names[j]: why for j, why in reasons.items() if why and j != naming}
     at, head = table.at[:, samples].T, None if naming is None else table.at[:, naming]
     names = [*map(str, range(len(table.at)))] if naming is None else table.column(naming)
@@ -136,11 +131,12 @@ def turned(table: Table, second: Table | None, request: Request) -> Table:
     for i, name in enumerate(table.column(0) if table.first_sample else ()):
         names[i] = name if name in table.marks else names[i]  # a declared row of annotation
     if table.head is not None:
-        of_labels = naming is not None and table.names[naming] == request.label
+        of_labels = naming in table.find(request.label)
         names = [str(request.label) if of_labels else HEADER, *names]
         at, beside = np.c_[table.head[samples], at], {k: np.r_[0, v] for k, v in beside.items()}
     marks = table.marks | {HEADER: "index"}
-    return Table(table.cells, at, names, head, marks, "row", beside=beside)
+    of_features = bool(second) or (naming is not None and called.is_feature(table.names[naming]))
+    return Table(table.cells, at, names, head, marks, "row", 0, of_features, beside)
 
 
 def _naming_column(table: Table, others: list[int], request: Request) -> int | None:
@@ -149,7 +145,7 @@ def _naming_column(table: Table, others: list[int], request: Request) -> int | N
     def merit(j: int) -> tuple[int, bool, int, bool]:
         words, name = {*table.column(j)}, table.names[j]
         says_what = not table.numeric[j] or called.is_feature(name)
-        return len(request.names() & words), says_what, len(words), not called.is_nameless(name)
+        return request.mentions(words), says_what, len(words), not called.is_nameless(name)
 
     given = table.find(request.id_column)
     request.id_column = None if given else request.id_column  # if not, it is a row
@@ -159,81 +155,79 @@ def _naming_column(table: Table, others: list[int], request: Request) -> int | N
     return naming
 
 
-def _why_no_sample(table: Table, j: int, ids: list[set[str]], request: Request) -> str:
-    name, about_features = table.names[j], "about the features"
-    if name in request.keep:
-        return ""
-    if j < table.first_sample or (j == 0 and (name in table.marks or name == "Unnamed: 0")):
-        return about_features
-    if ids and not any(plain_id(name) in known for known in ids):
-        return "not named in the file of labels"
-    if table.first_sample or (ids and j):
-        return ""
-    if not table.numeric[j] or called.is_feature(name) or called.is_annotation(name):
-        return about_features
-    spread = called.is_spread(name) and (  # otherwise "SD" could be a sample's initials
-        any(map(called.is_average, table.names)) or {"SD", "CV"} <= {*map(str.upper, table.names)}
-    )
-    if called.is_total(name) or called.is_average(name) or spread:
-        return "a summary of the samples"
-    return about_features if called.is_id(name) and (table.kind[:, j] <= PADDED).all() else ""
+def _no_samples(table: Table, ids: list[set[str]], kept: set[int]) -> dict[int, str]:
+    """Return the columns that the format, the file of labels, a tool or their text rules out."""
+    by_tool, reasons = called.bookkeeping(table.names), {}
+    for j, name in enumerate(table.names):
+        if j < table.first_sample or name in by_tool or (j == 0 and name in table.marks):
+            reasons[j] = _ABOUT
+        elif ids and not any(plain_id(name) in known for known in ids):
+            reasons[j] = "not named in the file of labels"
+        elif not (table.numeric[j] or table.first_sample or (ids and j)):
+            reasons[j] = _ABOUT
+    return {j: reason for j, reason in reasons.items() if j not in kept}
 
 
-def _check_alike(table: Table, samples: list[int], request: Request) -> None:
-    """Ask about columns that are unlike the others, as an index, a position or a length is."""
-    x = table.cells.value[table.at[:: 1 + len(table.at) // 300, samples]]
-    x = pd.DataFrame(np.where(np.isinf(x), np.nan, x)).dropna(how="all")
-    if len(samples) < 3 or len(x) < 3:
-        return
-    size = np.log10(x.abs().where(x != 0).median())
-    apart, whole = (size - size.median()).abs(), ~(x % 1 > 0).any() & size.notna()
-    ordered, enough = is_ordered(x.to_numpy().T), len(x) >= 5
-    ranks = x.rank(pct=True)
-    distance = ranks.sub(ranks.median(axis=1), axis=0).abs().mean()  # from the typical sample
-    odd = (apart > 2) | (whole & (whole.mean() < 0.5) & enough)
-    slightly = (apart > max(1, 5 * apart.median())) | (ordered & (ordered.mean() < 0.5) & enough)
-    slightly |= odd | ((distance > max(0.2, 2.5 * distance.median())) & (len(x) >= 30))
-    rest = x.rsub(x.sum(axis=1), axis=0)  # the sum of the other columns
-    for parts in (1, len(samples) - 1) if len(samples) > 3 and enough else ():
-        sums_up = np.isclose(parts * x, rest, rtol=1e-3).all(0)
-        slightly |= sums_up & (sums_up.sum() == 1)
-    odd |= slightly.cummin() | slightly[::-1].cummin()  # annotation stands at an edge
-    names = (table.names[samples[i]] for i in np.flatnonzero(odd))
-    if unlike := [name for name in names if name not in request.keep]:
-        which = unlike if len(unlike) <= 8 else "[...]"  # then the rest may be of several kinds too
-        raise ValueError(
-            f"the numbers in {listed(unlike)} are unlike those in its other columns. List the "
-            f"samples in a file of labels_from=; or add to ignore={which} those that describe "
-            f"the features, and to keep={which} those that are samples."
+def _annotation(table: Table, out: set[int], kept: set[int], request: Request) -> dict[int, str]:
+    """Leave out a column whose name and numbers are both unlike a sample's. Ask if one is."""
+    columns, reasons = [j for j in range(len(table.names)) if j not in out], {}
+    while len(columns) > 1 and columns[0] not in kept and _is_heading(table.names[columns[0]]):
+        reasons[columns.pop(0)] = _ABOUT  # in front of the samples, it lists the features
+    if not columns:
+        return reasons
+    names = [table.names[j] for j in columns]
+    statistics = np.array([called.statistic(name) or "" for name in names])
+    named = np.array([_is_heading(name) or called.is_annotation(name) for name in names])
+    named |= np.isin(statistics, ["mean", "median"])  # these would be like the samples
+    plain = ~named & (statistics == "")
+    if not plain.any():  # then that is how these samples are called
+        named, plain = plain, ~plain
+    x = table.glance(table.at[:: 1 + len(table.at) // 300, columns], request)
+    odd, doubtful = unlike(x, plain), []
+    for i, j in enumerate(columns):
+        if j in kept:
+            continue
+        if statistics[i] and is_summary(x[:, i], x[:, plain].T, statistics[i]):
+            reasons[j] = "a summary of the samples"
+        elif odd[i] or named[i]:
+            reasons[j] = _ABOUT
+            doubtful += [] if odd[i] and not plain[i] else [names[i]]
+    if doubtful:
+        request.ask(
+            f"{listed(doubtful)} may describe the features, by name or by numbers unlike those in "
+            f"the other columns. Give {advice('ignore', doubtful)} for what does, and "
+            f"{advice('keep', doubtful)} for what is a sample; or list the samples in labels_from=."
         )
+    return reasons
+
+
+def _is_heading(name: str) -> bool:
+    return called.is_feature(name) or called.is_id(name)
 
 
 def _without_summaries(table: Table, request: Request) -> Table:
-    """Drop rows called "Total", "Mean" and the like, and a nameless last row of sums."""
-    cells, kind, last = table.cells, table.kind, len(table.at) - 1
-    is_text = kind == TEXT
-    first = cells.text.take(table.at[np.arange(last + 1), is_text.argmax(1)])
-    rows = np.flatnonzero(pc.match_substring_regex(first, "(?i)total|sum|gesamt|totaal"))
-    totals = {i: word for i in rows.tolist() if called.is_total(word := first[i].as_py())}
-    found, counts = {}, Counter(totals.values())
-    for i, word in totals.items():  # a full row among the samples may be of a class "total"
-        is_class = 0 < i < last and kind[i].all() and table.count(is_text[i].argmax()) <= last
-        if word.lower().startswith("sub") or (counts[word] == 1 and not is_class):
-            found[i] = word
-    ending = {}  # "average" and "Max" could be a class and a name, unless they end the table
-    for i in range(last, 0, -1):
-        word = first[i].as_py()
-        summary = (called.is_average(word) or called.is_spread(word)) and is_text[i].sum() == 1
-        if i not in found and not (summary and first.to_pylist().count(word) == 1):
-            break
-        ending[i] = word
-    found |= {} if all(map(called.is_spread, ending.values())) else ending
-    lacks_name = (kind[:last, kind[last] == EMPTY] > MISSING).all(0).any()
-    if last > 1 and lacks_name and not is_text[last].any():
-        x = table.values(table.numeric & (kind[last] >= WHOLE))
-        if x[-1].any() and np.allclose(np.nansum(x[:-1], axis=0), x[-1], rtol=1e-3):
-            found[last] = "sums"
-    if found and len(found) <= last:
-        request.notes.append(f"Skipped as summaries of the samples: {listed(found.values())}.")
-        return replace(table, at=np.delete(table.at, list(found), axis=0))
-    return table
+    """Drop rows such as "Total" or "Mean", if they are that of the rows above them."""
+    is_text, every, last = table.kind == TEXT, np.arange(len(table.at)), len(table.at) - 1
+    first = table.cells.text.take(table.at[every, is_text.argmax(1)])
+    rows = np.flatnonzero(pc.match_substring_regex(first, r"^\D{1,20}$"))
+    words = dict(zip(rows.tolist(), first.take(rows).to_pylist(), strict=True))
+    statistics = {word: called.statistic(word) for word in {*words.values()}}
+    named = {i: statistic for i, word in words.items() if (statistic := statistics[word])}
+    if not is_text[last].any() and (table.kind[:last, table.kind[last] == EMPTY] > EMPTY).any():
+        words[last], named[last] = "sums", "sum"  # a last row without a name
+    if not named:
+        return table
+    x = table.glance(table.at[:, np.flatnonzero(table.numeric)[:300]], request)
+    found, of_samples = list[int](), set()
+    for i in (i for i in named if words[i] not in of_samples or i == last):
+        above = np.setdiff1d(every[:i], found)
+        choices = above, above[above > max(found, default=-1)], np.delete(every, [*named])
+        if any(is_summary(x[i], x[parts], named[i]) for parts in choices):
+            found.append(i)
+        else:
+            of_samples.add(words[i])  # a class, say, whose other rows can fit only by chance
+    found = [i for i in found if words[i] not in of_samples or (i, named[i]) == (last, "sum")]
+    if not found:
+        return table
+    request.notes.append(f"Skipped as summaries of the samples: {listed(map(words.get, found))}.")
+    return replace(table, at=np.delete(table.at, found, axis=0))

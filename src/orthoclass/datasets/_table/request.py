@@ -2,19 +2,28 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Integral, Real
+from operator import length_hint
 from typing import Any, TypeGuard
 
 import numpy as np
+from numpy.typing import NDArray
 
 MAX_BYTES = 10**9
+# Real data seldom swell more than 500-fold. A file that does gets a twentieth of the limit.
+_SWELLING, _SHARE = 500, 20
+
+
+class TooLargeError(ValueError):
+    """A file is past ``max_bytes``, which is no damage."""
 
 
 @dataclass
 class Request:
-    """The arguments of `read_table`, checked. The steps fill in the last three fields."""
+    """The arguments of `read_table`, checked. The steps fill in the fields after ``max_bytes``."""
 
     label: str | int | None = None
     labels_from: str | os.PathLike[str] | None = None
@@ -32,6 +41,8 @@ class Request:
     missing: list[str] = field(default_factory=list)
     relabel: Mapping[object, object] | None = None
     max_bytes: float = MAX_BYTES
+    file_size: float = np.inf
+    questions: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     roles: dict[str, str] = field(default_factory=dict)
@@ -62,17 +73,35 @@ class Request:
         if not valid:
             raise ValueError(f"{name}={getattr(self, name)!r} is not valid. Give {expected}.")
 
-    def names(self) -> set[str]:
-        """Return the names of columns that the arguments mention."""
+    def mentions(self, names: Iterable[str]) -> int:
+        """Count the names that the arguments mention, in any letter case."""
+        return sum(name.casefold() in self._mentioned for name in {*names})
+
+    @cached_property
+    def _mentioned(self) -> set[str]:
         given = self.label, self.groups, self.id_column, *self.ignore, *(self.features or ())
-        return {spelt(name) for name in given if isinstance(name, str)}
+        return {spelt(name).casefold() for name in given if isinstance(name, str)}
+
+    def ask(self, question: str) -> None:
+        """Note what only the user can settle. The reading goes on, to find the other questions."""
+        self.questions.append(question)
+
+    @property
+    def limit(self) -> float:
+        return min(self.max_bytes, max(self.max_bytes / _SHARE, _SWELLING * self.file_size))
 
     def check_size(self, size: float, what: str = "as numbers, its cells take") -> None:
-        if size > self.max_bytes:
-            raise ValueError(
-                f"{what} more than the limit of {self.max_bytes:,.0f} bytes. If there is memory "
-                f"for several times its size, raise the limit: max_bytes={2 * int(size)}."
+        if size > self.limit:
+            needed = size * _SHARE if size > _SWELLING * self.file_size else size
+            raise TooLargeError(
+                f"{what} more than the limit of {self.limit:,.0f} bytes for a file of its size. "
+                f"If there is memory for several times that, give max_bytes={4 * int(needed)}."
             )
+
+    def array(self, words: Sequence[object]) -> NDArray:
+        """Return words as an array, in which each takes as much room as the longest."""
+        self.check_size(4 * len(words) * max(map(length_hint, words), default=0), "its text takes")
+        return np.array(words)
 
 
 def is_position(value: object) -> TypeGuard[int]:
@@ -92,6 +121,13 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     words = [str(name) for name in names]
     shown = ", ".join(repr(word if len(word) <= 60 else word[:59] + "…") for word in words[:most])
     return shown + (f" and {len(words) - most} more" if len(words) > most else "")
+
+
+def advice(argument: str, values: Iterable[str]) -> str:
+    """Write an argument as the user would give it, unless its values are too many to show."""
+    several = [*dict.fromkeys(values)]
+    shown = repr(several[0] if len(several) == 1 else several)
+    return f"{argument}={shown if len(shown) <= 500 else ''}"
 
 
 def _several(value: object) -> list[Any]:

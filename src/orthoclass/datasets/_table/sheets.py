@@ -4,13 +4,14 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from orthoclass.datasets._table.cells import Cells, Table
@@ -18,7 +19,7 @@ from orthoclass.datasets._table.request import Request, is_position, listed, spe
 from orthoclass.datasets._table.source import undamaged
 
 # The rows, and the merged areas as (top, bottom, left, right), each pair a start and a stop.
-Sheet: TypeAlias = tuple[list[list[object]], list[tuple[int, int, int, int]]]
+Sheet: TypeAlias = tuple[Iterable[Sequence[object]], list[tuple[int, int, int, int]]]
 _FORMULA = rb"<(?:\w+:)?c ([^>]*)>\s*<(?:\w+:)?f\b[^>]*(?:/>|>[^<]*<[^>]*>)\s*(?:<[\w:]*v>([^<]*))?"
 
 
@@ -26,19 +27,31 @@ def read_excel(content: bytes, form: str, request: Request, taken: object = None
     """Read the sheet that is asked for, or the only one that is filled and is not ``taken``."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-        rows, merged = (_xlsx if form == "xlsx" else _xls)(content, request, taken)
-    width = max([1, *map(len, rows)])
-    request.check_size(8 * width * len(rows))
-    rows = [row + [None] * (width - len(row)) for row in rows]
+        lines, merged = (_xlsx if form == "xlsx" else _xls)(content, request, taken)
+        rows, count = {}, 0  # empty rows take no room, so a stray cell far below costs little
+        with undamaged("workbook"):
+            for i, line in enumerate(lines):
+                request.check_size(8 * (count := count + 1 + len(line)))
+                row = [*line]
+                while row and row[-1] is None:
+                    row.pop()
+                if row:
+                    rows[i] = row
+    width = max([1, *map(len, rows.values())])
+    request.check_size(8 * width * max(len(rows), sum(area[1] - area[0] for area in merged)))
+    rows = {i: row + [None] * (width - len(row)) for i, row in rows.items()}
     for top, bottom, left, right in merged:
-        is_title = top >= len(rows) or sum(cell is not None for cell in rows[top]) <= 1
-        for row in [] if is_title or left >= width else rows[top:bottom]:
-            row[left:right] = [rows[top][left]] * len(row[left:right])
-    flat = [cell for row in rows for cell in row]
+        is_title = top not in rows or width - rows[top].count(None) <= 1
+        for i in [] if is_title or left >= width else filter(rows.get, range(top, bottom)):
+            rows[i][left:right] = [rows[top][left]] * len(rows[i][left:right])
+    flat = [cell for row in rows.values() for cell in row]
+    request.check_size(sum(len(c) for c in flat if type(c) is str), "its text takes")
     stored = np.array([cell if type(cell) is float else np.nan for cell in flat])
     text = ["" if cell is None or type(cell) is float else spelt(cell) for cell in [*flat, None]]
     widths = np.full(len(rows), width)
-    return Cells(pa.array(text, pa.large_string()), widths, request.missing, stored)
+    cells = Cells(pa.array(text, pa.large_string()), widths, request.missing, stored)
+    cells.lines = np.array([*rows]) + 1
+    return cells
 
 
 def _choose(names: list[str], filled: list[str], request: Request, taken: object) -> str:
@@ -85,19 +98,13 @@ def _xlsx(content: bytes, request: Request, taken: object) -> Sheet:
             f"the formula in cell {place} has no stored result (or all formulas give 0). Open the "
             "workbook in Excel and save it, or paste them as values."
         )
-    rows = []
     with undamaged("workbook"):
         book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
         book[name].reset_dimensions()  # the size that a file declares can be wrong
-        for row in book[name].values:
-            rows.append(list(row))
-            while rows[-1] and rows[-1][-1] is None:
-                rows[-1].pop()
-    while rows and not rows[-1]:
-        rows.pop()
     areas = re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', xml[name])
     bounds = (range_boundaries(area.decode()) for area in areas)
-    return rows, [(top - 1, bottom, left - 1, right) for left, top, right, bottom in bounds]
+    merged = [(top - 1, bottom, left - 1, right) for left, top, right, bottom in bounds]
+    return book[name].values, merged
 
 
 def _xls(content: bytes, request: Request, taken: object) -> Sheet:
@@ -113,23 +120,17 @@ def _xls(content: bytes, request: Request, taken: object) -> Sheet:
         return None if cell.value == "" else cell.value
 
     with undamaged("workbook"):
-        book = xlrd.open_workbook(None, io.StringIO(), file_contents=content, formatting_info=True)
+        options = {"file_contents": content, "formatting_info": True, "ragged_rows": True}
+        book = xlrd.open_workbook(None, io.StringIO(), **options)
     filled = [sheet.name for sheet in book.sheets() if sheet.nrows and not sheet.visibility]
     sheet = book.sheet_by_name(_choose(book.sheet_names(), filled, request, taken))
-    with undamaged("workbook"):
-        return [[value(cell) for cell in row] for row in sheet.get_rows()], sheet.merged_cells
+    return ([*map(value, row)] for row in sheet.get_rows()), sheet.merged_cells
 
 
 def read_parquet(content: bytes, request: Request) -> Table:
-    import pyarrow.parquet as pq
-
     with undamaged("Parquet file"):
         file = pq.ParquetFile(pa.BufferReader(content))
-        groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
-        chunks = (group.column(j) for group in groups for j in range(group.num_columns))
-        size = sum(max(8 * c.num_values, c.total_uncompressed_size) for c in chunks)
-    request.check_size(size, "it unpacks to")
-    with undamaged("Parquet file"):
+        _check_unpacked_size(file, request)
         data = file.read()
     arrays = (column.combine_chunks() for column in data.columns)
     columns = [*zip(data.column_names, arrays, strict=True)]
@@ -138,8 +139,8 @@ def read_parquet(content: bytes, request: Request) -> Table:
         if isinstance(level, str):
             index.append(columns.pop([name for name, _ in columns].index(level)))
         elif level["name"] is not None or (level["start"], level["step"]) != (0, 1):
-            values = np.arange(level["start"], level["stop"], level["step"])  # it is not stored
-            index += [(level["name"] or "index", values)] if len(values) == len(data) else []
+            rows = range(level["start"], level["stop"], level["step"])  # it is not stored
+            index += [(level["name"] or "index", np.array(rows))] if len(rows) == len(data) else []
     if not len(data):
         raise ValueError("it is empty.")
     request.notes.append("Parquet.")
@@ -148,10 +149,32 @@ def read_parquet(content: bytes, request: Request) -> Table:
     return table
 
 
+def _check_unpacked_size(file: pq.ParquetFile, request: Request) -> None:
+    """A text that repeats is stored once, so unpack a few rows at a time to find its size."""
+    groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
+    size, longest = 0, dict[int, int]()
+    for j, column in enumerate(file.schema):
+        for chunk in (group.column(j) for group in groups):
+            size += max(max(8, column.length) * chunk.num_values, chunk.total_uncompressed_size)
+            if column.physical_type == "BYTE_ARRAY":
+                longest[j] = max(longest.get(j, 1), chunk.total_uncompressed_size)
+    request.check_size(max(size, 8 * file.metadata.num_rows), "it unpacks to")
+    size = 0
+    for j, most in longest.items():
+        rows = int(np.clip(request.limit // most, 1, 2**16))
+        for batch in file.reader.iter_batches(rows, range(len(groups)), [j], use_threads=False):
+            request.check_size(size := size + _decoded(batch[0]).nbytes, "it unpacks to")
+
+
+def _decoded(values: pa.Array) -> pa.Array:
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+
+
 def from_columns(
     columns: Sequence[tuple[str, pa.Array | NDArray]], request: Request, noun: str = "column"
 ) -> Table:
     """Make a table of Arrow or NumPy columns. A column of vectors gives one for each entry."""
+    request.check_size(8 * sum(len(values) for _, values in columns))
     flat = [part for name, values in columns for part in _flat(spelt(name), values)]
     names, m, d = [name for name, _ in flat], len(flat[0][1]) if flat else 0, len(flat)
     stored = np.full((m + 1, d), np.nan)
@@ -175,8 +198,7 @@ def from_columns(
 def _flat(name: str, values: pa.Array | NDArray) -> Iterator[tuple[str, pa.Array]]:
     if isinstance(values, np.ndarray):  # as a list, dates in nanoseconds would be integers
         values = pa.array((values.astype(str) if values.dtype.kind in "Mc" else values).tolist())
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
+    values = _decoded(values)
     item = getattr(values.type, "value_type", pa.null())
     of_numbers = pa.types.is_floating(item) or pa.types.is_integer(item)
     lengths = pc.list_value_length(values).unique().to_pylist() if of_numbers else []

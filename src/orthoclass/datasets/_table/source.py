@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from orthoclass.datasets._table.request import Request, listed
+from orthoclass.datasets._table.request import Request, TooLargeError, listed
 
 _PACKED = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
 _FORMATS = {
@@ -59,7 +59,7 @@ def undamaged(what: str) -> Iterator[None]:
     """Report the failure of another library's reader. Each has many exceptions of its own."""
     try:
         yield
-    except ImportError:
+    except (ImportError, MemoryError, TooLargeError):
         raise
     except Exception as error:
         raise ValueError(
@@ -70,15 +70,15 @@ def undamaged(what: str) -> Iterator[None]:
 
 def open_file(path: Path, request: Request) -> tuple[bytes, str]:
     """Return the content and one of "text", "xlsx", "xls", "parquet", "npy", "npz" and "mat"."""
-    request.check_size(path.stat().st_size, "it has")
+    request.file_size = path.stat().st_size
+    request.check_size(request.file_size, "it has")
     content = path.read_bytes()
     for magic, module in _PACKED.items():
         if re.match(magic, content):
             size = 0  # measured first, so that a file past the limit takes no memory
             with undamaged("compressed file"), module.open(io.BytesIO(content)) as file:
-                while size <= request.max_bytes and (block := file.read(2**22)):
-                    size += len(block)
-            request.check_size(size, "it unpacks to")
+                while block := file.read(2**22):
+                    request.check_size(size := size + len(block), "it unpacks to")
             content = module.decompress(content)
     for _ in range(2):  # a workbook is an archive, and may be in another
         if not content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
@@ -95,6 +95,8 @@ def open_file(path: Path, request: Request) -> tuple[bytes, str]:
             raise ValueError(f"it is an archive of {listed(names, 4)}. Unpack it. {SAVE_AS}")
         with undamaged("zip file"):
             content = archive.read(names[0])
+    if not content:
+        raise ValueError("it is empty.")
     for magic, what in _FOREIGN.items():
         if re.match(magic, content[:4096]):
             raise ValueError(f"it is {what}. {SAVE_AS}")

@@ -16,7 +16,7 @@ from orthoclass.datasets._table.layout import find_table
 from orthoclass.datasets._table.names import NUMBER
 from orthoclass.datasets._table.request import Request
 from orthoclass.datasets._table.sheets import from_columns
-from orthoclass.datasets._table.source import SAVE_AS
+from orthoclass.datasets._table.source import SAVE_AS, undamaged
 
 _SEP, _BREAK, _QUOTE = "\x0e\x0f\x10"  # no text has these, so they can stand in inside quotes
 _NO_TEXT = "\0", _SEP, _BREAK, _QUOTE
@@ -58,6 +58,7 @@ def read_text(text: str, request: Request, of_labels: bool = False) -> Table:
 def split(text: str, request: Request) -> Cells:
     """Cut text into cells. Arrow's CSV reader is slower, and needs lines of equal length."""
     sep = request.sep
+    request.check_size(8 * text.count("\n"))
     if declared := re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.I):  # a line for Excel
         sep, text = sep or declared[1], text[declared.end() :]
     sep, open_ended = sep or _separator(text), not text.endswith("\n")
@@ -89,6 +90,7 @@ def split(text: str, request: Request) -> Cells:
     cells = Cells(words, np.diff(starts), request.missing)
     cells.lines += breaks
     cells.unit, cells.sep, cells.open_ended = "line", sep, open_ended
+    cells.assumed_encoding = request.encoding is None and "Text in cp1252." in request.notes
     return cells
 
 
@@ -160,7 +162,11 @@ def _series_matrix(text: str, request: Request, of_labels: bool) -> Table:
     request.notes.append("A GEO series matrix.")
     request.sep = sep = _separator(pieces[1])
     about: dict[str, list[str]] = {}
-    lines = [*csv.reader(re.findall(r'\n("?!Sample_.*)', pieces[0]), delimiter=sep)]
+    # A quoted cell may hold line breaks, so a line goes on up to the next one's name.
+    records = re.split(r'\n(?="?![A-Za-z]+_)', re.sub(r"\n[\t,; ]*(?=\n|$)", "", pieces[0]))
+    records = [r.replace("\n", " ") for r in records if r.lstrip('"').startswith("!Sample_")]
+    with undamaged("GEO series matrix"):
+        lines = [next(csv.reader([record], delimiter=sep)) for record in records]
     width = max(map(len, lines), default=1) - 1
     for name, *words in lines:
         for i, word in enumerate(words):  # a line of "tag: value" may hold several tags
