@@ -1,4 +1,5 @@
 import pickle
+import re
 import tracemalloc
 from pathlib import Path
 
@@ -18,7 +19,8 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from orthoclass import ReduNetClassifier, load, orthogonality, rate_reduction, save
-from orthoclass._estimators import arrays
+from orthoclass._estimators import arrays, classifier
+from orthoclass.datasets import load_dataset
 
 PLANTED = 10  # features for each class
 
@@ -147,11 +149,143 @@ def test_copies_of_a_class_only_raise_its_prior(d, convert):
 
 def test_the_rows_of_a_subject_are_held_out_together():
     rng, subjects = np.random.default_rng(0), np.repeat(np.arange(30), 3)
-    A = rng.normal(size=(30, 300))[subjects] + 0.5 * rng.normal(size=(90, 300))
+    A = rng.normal(size=(30, 300))[subjects] + rng.normal(size=(90, 300))
     apart, together = (
         ReduNetClassifier(0).fit(A, subjects % 2, groups) for groups in (None, subjects.astype(str))
     )
     assert together.geometries_["accuracy"].max() < 0.75 < apart.geometries_["accuracy"].min()
+
+
+@pytest.mark.parametrize("wrap", [np.array, sp.csr_array])
+def test_rounded_copies_are_copies(wrap):
+    noise, labels = planted(shift=0)
+    rounded = np.r_[noise, noise.round(3), noise.round(2)]
+    once, thrice = (
+        ReduNetClassifier(0).fit(wrap(A), np.resize(labels, len(A))) for A in (noise, rounded)
+    )
+    assert_allclose(thrice.predict_proba(T), once.predict_proba(T), atol=1e-9)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(90)])
+def test_replicates_are_held_out_together_unasked(groups):
+    rng, subjects = np.random.default_rng(0), np.repeat(np.arange(30), 3)
+    A = rng.normal(size=(30, 500))[subjects] + 0.3 * rng.normal(size=(90, 500)) + 2
+    fitted = ReduNetClassifier(0).fit(A, subjects % 2, groups)
+    assert fitted.geometries_["accuracy"].max() < 0.75
+    assert fitted.predict_proba(T).max(axis=1).mean() < 0.65
+    assert len(fitted.explain(T[:1]).samples) == 90
+
+
+def with_cells(A, value, columns=None):
+    """Put the value in one cell of each row: in these columns, or in random ones."""
+    A, rng = A.copy(), np.random.default_rng(len(A))
+    A[np.arange(len(A)), rng.integers(A.shape[1], size=len(A)) if columns is None else columns] = (
+        value
+    )
+    return A
+
+
+SPOILERS = {
+    "a nearly constant column": lambda A, B: (
+        with_cells(A, 1e-4 * np.eye(len(A))[0], 0),
+        with_cells(B, 0.5, 0),
+    ),
+    "a constant that moves": lambda A, B: (with_cells(A, 1, 0), with_cells(B, 1000, 0)),
+    "a constant that goes to zero": lambda A, B: (with_cells(A, 1000, 0), with_cells(B, 0, 0)),
+    "a code in each new row": lambda A, B: (A, with_cells(B, -999)),
+    "a huge value in each new row": lambda A, B: (A, with_cells(B, 1e300)),
+    "a code in each training row": lambda A, B: (with_cells(A, -999), B),
+    "a code in one column of both": lambda A, B: (
+        np.r_[with_cells(A[:2], -999, 0), A[2:]],
+        with_cells(B, -999, 0),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SPOILERS)
+def test_one_wild_cell_decides_nothing(name):
+    tumours = load_dataset("khan_srbct")
+    rows, labels, new = tumours.X.astype(float), tumours.y, tumours.is_test
+    A, B = SPOILERS[name](rows[~new], rows[new])
+    assert ReduNetClassifier(1).fit(A, labels[~new]).score(B, labels[new]) == 1
+
+
+def test_a_wild_cell_goes_back_as_the_formula_says(model):
+    mean, offset = X.mean(axis=0), 2 * (X.max(axis=0) - X.mean(axis=0))
+    u = np.linspace(1, 4, len(T))
+    wild, tame = (with_cells(T, mean[0] + offset[0] * factor, 0) for factor in (u, 1 / u))
+    assert_allclose(model.predict_proba(wild), model.predict_proba(tame), atol=1e-12)
+
+
+@pytest.mark.parametrize("values", [(0.01, 1), (25, 0), (1, -999)])
+def test_a_column_of_two_far_values_still_tells(values):
+    A, labels = planted((30, 10), d=20, shift=0)
+    A[:, 0] = np.array(values)[labels]
+    assert ReduNetClassifier(0).fit(A[::2], labels[::2]).score(A[1::2], labels[1::2]) == 1
+
+
+@pytest.mark.parametrize("d", [2, 10, 500])
+def test_rows_in_other_units_get_the_prior(d):
+    (A, labels), (new, _) = (planted((45, 15), d, seed=seed) for seed in (0, 1))
+    A, new = A + 8, new + 8
+    fitted = ReduNetClassifier(2).fit(A, labels)
+    assert fitted.familiarity(new).min() > 0.9
+    for other in (new * np.log2(10), new / np.log2(10), 1e6 * new, new - 10, 0 * new):
+        assert fitted.familiarity(other).max() < 0.05
+        assert abs(fitted.predict_proba(other) - [0.75, 0.25]).max() < 0.05
+
+
+def test_a_rare_class_far_from_the_rest_is_familiar():
+    A, labels = planted((300, 6), d=50, shift=0)
+    A += 20 * labels[:, None]
+    fitted = ReduNetClassifier(0).fit(A[::2], labels[::2])
+    assert fitted.score(A[1::2], labels[1::2]) == 1
+
+
+@pytest.mark.parametrize("geometry", ["auto", "roots"])
+def test_every_form_of_the_model_treats_wild_rows_alike(geometry, tmp_path):
+    A, new = (np.c_[np.where(B > 2.5, B, 0)[:, :99], 50 + B[:, -1]] for B in (X, T))
+    A[:2, 40] = -999
+    new = with_cells(with_cells(new, -999), 50 * (np.arange(60) % 2), 99)  # a wild zero
+    new = new * np.linspace(1, 3, 60)[:, None] + np.linspace(0, 6, 60)[:, None] * (new == 0)
+    fitted, sparse = (
+        ReduNetClassifier(2, geometry=geometry).fit(B, y) for B in (A, sp.csr_array(A))
+    )
+    expected, familiarity = fitted.predict_proba(new), fitted.familiarity(new)
+    save(sparse, tmp_path / "model.npz")
+    for other in (fitted, sparse, load(tmp_path / "model.npz")):
+        assert_allclose(other.predict_proba(sp.csr_array(new)), expected, atol=1e-6)
+        assert_allclose(other.to_module()(torch.tensor(new)).exp(), expected, atol=1e-6)
+
+    i = abs(familiarity - 0.5).argmin()
+    assert 0.1 < familiarity[i] < 0.9
+    why, module = fitted.explain(new[[i]]), fitted.to_module()
+    assert_allclose(why.membership.iloc[-1], expected[i])
+    tame, _ = module.guard(torch.tensor(new[[i]]))
+    fitted._module.guard = None
+    plain = fitted.explain(tame)
+    assert_allclose(why.features.sort_index(), familiarity[i] * plain.features.sort_index())
+
+
+def test_a_model_that_ignores_size_still_tames_a_wild_cell():
+    fitted = ReduNetClassifier(0, geometry="unit rows").fit(X, y)
+    assert fitted.score(1000 * with_cells(T, -999), y_test) > fitted.score(T, y_test) - 0.03 > 0.9
+
+
+@pytest.mark.skipif(not Path("/proc/self/clear_refs").exists(), reason="reads Linux's own peak")
+@pytest.mark.parametrize(("wrap", "d"), [(np.array, 30_000), (sp.csr_array, 4000)])
+def test_the_estimate_of_memory_is_an_upper_bound(wrap, d, monkeypatch, model):
+    def peak():
+        return 1024 * int(
+            re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text("utf-8"))[1]
+        )
+
+    estimates, A = [], wrap(planted(d=d)[0])
+    monkeypatch.setattr(classifier, "require_memory", lambda needed, *_: estimates.append(needed))
+    Path("/proc/self/clear_refs").write_bytes(b"5")  # resets the peak
+    before = peak()
+    ReduNetClassifier(0).fit(A, y)
+    assert peak() - before < estimates[0]
 
 
 def test_sparse_rows_stay_sparse():

@@ -49,6 +49,14 @@ def test_missing_cells_and_other_labels_do_not_hide_them(form):
     assert_array_equal(find_replicates(form(X), np.arange(60) % 3).groups, first)
 
 
+def test_unsorted_sparse_rows_are_left_as_they_were():
+    X, y, first = repeated(20, 3, 50, 0.1)
+    unsorted = sp.csr_array(X)[:, np.arange(50)[::-1]]
+    assert not unsorted.has_sorted_indices
+    assert_array_equal(find_replicates(unsorted, y).groups, first)
+    assert_array_equal(unsorted.toarray(), X[:, ::-1])
+
+
 def ordinary():
     rng, y = np.random.default_rng(0), np.arange(200) % 2
     tight, _, first = repeated(12, 4, 100, 0.01)

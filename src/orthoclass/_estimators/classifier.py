@@ -19,18 +19,19 @@ from orthoclass._estimators.base import Estimator, Transformer
 from orthoclass._estimators.checks import check_count, check_number, check_option, require_memory
 from orthoclass._estimators.devices import Device, moved, own_precision, steps_in_own_precision
 from orthoclass._estimators.record import Record
-from orthoclass._math.classifier import attribution, folds
+from orthoclass._math.classifier import attribution
 from orthoclass._math.classifier.geometry import GEOMETRIES
+from orthoclass._math.classifier.guard import Guard
+from orthoclass._math.classifier.memory import most_bytes
 from orthoclass._math.classifier.network import ROOM, ClassifierNetwork
 from orthoclass._math.classifier.tuning import Learnt, TrainingRows, learn
 from orthoclass._math.module import released
-from orthoclass._math.rows import take
+from orthoclass._math.replicates import Numbers, find_replicates, joined
+from orthoclass._math.rows import Rows, take
 from orthoclass._math.span import Basis, Span
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Stage = tuple[Tensor, Tensor]  # features, and the log of the membership
 
 
 class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transformer, Estimator):
@@ -42,8 +43,10 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
     coding a sample by each class, that is a first membership. It steers layers that ascend the
     rate reduction. See :ref:`ch-beyond` for the method, and for when to prefer something else.
 
-    New samples must be in the units of the training set. The work is in float64, and is cubic in
-    the smaller of the numbers of samples and of features.
+    A value far outside its column's training range, such as a code of −999, is drawn back towards
+    the column's mean. A row that is unlike the training rows, as in other units, gets probabilities
+    near the classes' shares: see `familiarity`. The work is in float64, and is cubic in the smaller
+    of the numbers of samples and of features.
 
     Parameters
     ----------
@@ -110,8 +113,8 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
             Their classes.
         groups : array-like of shape (m,), optional
             Each row's subject, if some have several rows. Tuning holds a subject's rows out
-            together. Mere copies of a row need no groups: they count as one sample, and only raise
-            their class's prior.
+            together, as it does rows that are plainly replicates by their distances. Copies of a
+            row, even rounded ones, count as one sample, and only raise their class's prior.
 
         Returns
         -------
@@ -125,18 +128,17 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
         check_option("geometry", self.geometry, ("auto", *GEOMETRIES))
         names = list(GEOMETRIES) if self.geometry == "auto" else [self.geometry]
         with self._fitting(X, y) as data:
-            self._require_memory(data.X, data.device)
+            self._require_memory(data.X, data.device, n_layers)
             X = arrays.read_rows(data.X, data.device, torch.float64)
             if X.min() == X.max() == 0:
                 raise ValueError("Every row of X is zero. Check that these are the right columns.")
-            rows = folds.distinct_rows(X, data.labels.numpy(), data.device)
-            subjects = _group_numbers(groups, X.shape[0], rows)
+            rows, subjects = _distinct_rows(X, data.labels.numpy(), groups)
             X = take(X, torch.from_numpy(rows).to(data.device))
             Y = nn.functional.one_hot(data.labels[rows]).to(data.device, torch.float64)
+            counts = data.labels.bincount().to(Y)
+            guard, X = Guard.of(X, names, counts / counts.sum())
             distinct = TrainingRows(X, Y, names)
-            learnt = learn(distinct, subjects)
-            learnt.bias += (data.labels.bincount().to(Y) / Y.sum(dim=0)).log()  # of the copies
-            self._build(distinct, rows, learnt, n_layers)
+            self._build(distinct, rows, learn(distinct, subjects, counts), n_layers, guard)
         return self
 
     def predict_proba(self, X: Samples) -> Output:
@@ -152,6 +154,19 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
         """Return the class with the largest membership."""
         best = torch.as_tensor(self.predict_proba(X)).argmax(dim=1)
         return self.classes_[best.cpu().numpy()]
+
+    @own_precision()
+    def familiarity(self, X: Samples) -> Output:
+        """Return how like the training rows each row is, from 0 to 1, with the shape (n,).
+
+        It is 1 for ordinary rows. It falls if many cells lie far outside their columns' training
+        ranges, if the row is much farther from the training mean than is usual, or if it is much
+        larger or smaller. The log-odds are this share of the model's, and the rest of the prior's.
+        It is always 1 in a model that was fitted before version 3 of the saved format.
+        """
+        checked, model = self._prepare(X)
+        found = (model.guarded(rows)[1][:, 0] for rows in self._blocks(checked, model))
+        return arrays.like(torch.cat(list(found)).to(arrays.working_dtype(checked)), X)
 
     def transform(self, X: Samples) -> Output:
         """Return the last layer's features, of unit length.
@@ -182,7 +197,8 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
         -------
         torch.nn.Module
             It maps (…, d) samples to (…, k) class scores: the logarithms of `predict_proba`. Its
-            ``layers`` are a ``torch.nn.Sequential``, which can be cut or extended.
+            ``layers`` are a ``torch.nn.Sequential``, which can be cut or extended. Set its
+            ``guard`` to None to take every input as it is, as when training what feeds it.
         """
         check_is_fitted(self)
         (m, d), device = self._samples.shape, self._module.bias.device
@@ -213,7 +229,8 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
             which add up to the last log-odds of the two classes: ``evidence``, ``layers`` and
             ``rest``. The Series ``samples`` (by training row) and ``features`` (by name, or else
             by column number) each split the evidence, with the largest share first. A negative
-            share speaks for the rival. Copies of a training row go by the first one's number.
+            share speaks for the rival. Copies of a training row go by the first one's number. The
+            evidence is that of the row with its wild cells drawn back, times its `familiarity`.
         """
         import pandas as pd
 
@@ -270,21 +287,25 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
         tables = [pd.DataFrame(V.cpu().numpy(), columns=self._names()) for V in found]
         return pd.concat(tables, keys=self.classes_, names=["class", "direction"])
 
-    def _require_memory(self, X: Checked, device: torch.device) -> None:
+    def _require_memory(self, X: Checked, device: torch.device, n_layers: int | None) -> None:
         (m, d), k = X.shape, len(self.classes_)
-        copies = 0 if sp.issparse(X) and m < d else 6 * m * d
-        needed = copies + 8 * m * min(m, d) + 4 * len(GEOMETRIES) * k * (m + d)
+        needed = most_bytes(m, d, k, X.nnz if sp.issparse(X) else None, n_layers)
         job = f"Tuning on {m:,} samples of {d:,} features in {k:,} classes"
-        require_memory(8 * needed, device, job, "Use fewer samples.")
+        require_memory(needed, device, job, "Use fewer samples, or fewer layers.")
 
     def _build(
-        self, data: TrainingRows, rows: NDArray[np.int64], learnt: Learnt, n_layers: int | None
+        self,
+        data: TrainingRows,
+        rows: Numbers,
+        learnt: Learnt,
+        n_layers: int | None,
+        guard: Guard | None,
     ) -> None:
         """Make the network from the distinct training rows, which had the numbers ``rows``."""
         import pandas as pd
 
         self._samples, self._Y, self._rows, self._learnt = data.X, data.Y, rows, learnt
-        self._module = ClassifierNetwork(learnt, data, n_layers)
+        self._module = ClassifierNetwork(learnt, data, n_layers, guard)
         (m, k), self._n_features_out = data.Y.shape, learnt.axes.shape[1] + 1
         self.n_layers_ = len(self._module.reductions) - 1
         self.eps2_, self.eta_ = self._n_features_out / (ROOM * k), m / (ROOM * k)
@@ -300,6 +321,8 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
         record.header["fitted"] = {"n_layers": self.n_layers_, **plain}
         record.put_classes(self.classes_)
         record.put(samples=self._samples, labels=self._Y.argmax(dim=1), rows=self._rows, **tensors)
+        if self._module.guard is not None:
+            record.put(**self._module.guard.state_dict(prefix="guard."))
 
     def _read(self, record: Record) -> None:
         record = record if "scales" in record else _as_one_geometry(record, self.n_features_in_)
@@ -312,13 +335,16 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
         self.classes_, samples = record.classes(), record.rows("samples", self.n_features_in_)
         (m, d), k, g = samples.shape, len(self.classes_), len(fields["names"])
         device = self._device_on_loading()
-        self._require_memory(samples, device)
+        self._require_memory(samples, device, n_layers)
         shapes = {"scales": (g, d), "dual": (g, m, k), "bias": (k,), "axes": (m, None)}
         fields |= {name: record.tensor(name, *shape).to(device) for name, shape in shapes.items()}
         X = arrays.read_rows(samples, device, torch.float64)
         Y = nn.functional.one_hot(record.labels(m, k)).to(device, torch.float64)
         rows, learnt = record.array("rows", m, kinds="i"), Learnt(**fields)
-        self._build(TrainingRows(X, Y, learnt.names), rows, learnt, n_layers)
+        guard = (
+            _stored_guard(record, learnt.names, d, k).to(device) if "guard.mean" in record else None
+        )
+        self._build(TrainingRows(X, Y, learnt.names), rows, learnt, n_layers, guard)
 
     def _names(self) -> NDArray[np.object_] | None:
         return getattr(self, "feature_names_in_", None)
@@ -330,24 +356,24 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
         here = self._module.bias.device == device
         return checked, self._module if here else moved(self._module, device)
 
-    def _blocks(self, X: Checked, model: ClassifierNetwork) -> Iterator[Iterator[Stage]]:
-        """Yield each block of rows' way through the layers."""
+    def _blocks(self, X: Checked, model: ClassifierNetwork) -> Iterator[Rows]:
+        """Yield the rows in blocks that are small enough to go through the layers."""
         held = self._n_features_out * (len(self.classes_) + 4) + 3 * min(self._samples.shape)
-        width, device = 2 * max(held, 0 if sp.issparse(X) else 3 * X.shape[1]), model.bias.device
+        width, device = 2 * max(held, 0 if sp.issparse(X) else 5 * X.shape[1]), model.bias.device
         for rows in arrays.row_blocks(X.shape[0], width, device):
-            yield model.stages(arrays.read_rows(X, device, torch.float64, rows))
+            yield arrays.read_rows(X, device, torch.float64, rows)
 
     @own_precision()
     def _last(self, X: Samples, pick: Callable[..., Tensor]) -> Tensor:
         checked, model = self._prepare(X)
-        ends = (deque(stages, maxlen=1).pop() for stages in self._blocks(checked, model))
+        ends = (deque(model.stages(rows), maxlen=1).pop() for rows in self._blocks(checked, model))
         dtype = arrays.working_dtype(checked)
         return arrays.gathered((pick(*stage).to(dtype) for stage in ends), checked.shape[0], X)
 
     def _staged(self, X: Samples, pick: Callable[..., Tensor]) -> Iterator[Output]:
         checked, model = self._prepare(X)
         dtype = arrays.working_dtype(checked)
-        layers = zip(*self._blocks(checked, model), strict=True)
+        layers = zip(*map(model.stages, self._blocks(checked, model)), strict=True)
         next(layers)  # the entry
         return steps_in_own_precision(
             arrays.like(torch.cat([pick(*stage).to(dtype) for stage in blocks]), X)
@@ -355,21 +381,39 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
         )
 
 
-def _group_numbers(groups: Labels | None, m: int, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Number the groups of these rows, out of m. With no groups, each row is its own."""
+def _distinct_rows(X: Rows, labels: Numbers, groups: Labels | None) -> tuple[Numbers, Numbers]:
+    """Return the rows that are no copy of an earlier row of their class, and their subjects."""
+    copies, replicates = find_replicates(X if sp.issparse(X) else X.cpu().numpy(), labels)
+    rows = np.sort(np.unique([copies, labels], axis=1, return_index=True)[1])
+    if groups is None:
+        return rows, replicates[rows]
+    named = _group_numbers(groups, len(labels))
+    if np.ptp(named[rows]) == 0:
+        raise ValueError("All rows are in one group, so none can be held out. Leave groups out.")
+    subjects = joined(named, replicates)[rows]
+    return rows, subjects if np.ptp(subjects) else named[rows]  # batches can share every subject
+
+
+def _group_numbers(groups: Labels, m: int) -> Numbers:
+    """Number the groups that the user gave for m rows."""
     import pandas as pd
 
-    if groups is None:
-        return rows
     given = np.asarray(arrays.on_host(groups))
     if given.shape != (m,):
         raise ValueError(f"X has {m} rows but groups has shape {given.shape}: give one a row.")
-    numbers, _ = pd.factorize(given)
+    numbers: Numbers = pd.factorize(given)[0]
     if numbers.min() < 0:
         raise ValueError(f"The group of row {numbers.argmin()} is missing. Give it a name.")
-    if np.ptp(numbers[rows]) == 0:
-        raise ValueError("All rows are in one group, so none can be held out. Leave groups out.")
-    return numbers[rows]
+    return numbers
+
+
+def _stored_guard(record: Record, names: list[str], d: int, k: int) -> Guard:
+    shapes = {"mean": [d], "limits": [2, d], "bounds": [2, d], "standard": [d]}
+    shapes |= {"usual": [2, 3], "deviation": [3], "prior": [k]}
+    buffers = {name: record.tensor(f"guard.{name}", *shape) for name, shape in shapes.items()}
+    if min(buffers["deviation"].min(), buffers["prior"].min()) <= 0:
+        raise ValueError("guard.deviation and guard.prior must be positive")
+    return Guard(names, **buffers)
 
 
 def _as_one_geometry(old: Record, d: int) -> Record:

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-VERSION = 2  # of saved files and of pickles. Each `_read` also takes the records of version 1.
+VERSION = 3  # of saved files and of pickles. Each `_read` also takes earlier versions' records.
 _CSR = ("data", "indices", "indptr")
 
 

@@ -47,12 +47,19 @@ def find_replicates(X: Rows, labels: Numbers) -> Replicates:
     if equal_by_chance(X[first]):
         return Replicates(np.arange(m), np.arange(m))
     labels = np.unique(labels, return_inverse=True)[1]
-    copies = _joined(first[same.ravel()], P, labels, COPY_GAP, chance=0.01 / m)
-    clear = _joined(copies, P, labels, CLEAR_GAP, chance=0.05)
+    copies = _with_clumps(first[same.ravel()], P, labels, COPY_GAP, chance=0.01 / m)
+    clear = _with_clumps(copies, P, labels, CLEAR_GAP, chance=0.05)
     sizes = np.bincount(clear[np.unique(copies)])
     if sizes[sizes > 1].sum() <= LEAST_SHARE * sizes.sum():
         return Replicates(copies, copies)
-    return Replicates(copies, _joined(copies, P, labels, LOOSE_GAP, chance=0.5))
+    return Replicates(copies, _with_clumps(copies, P, labels, LOOSE_GAP, chance=0.5))
+
+
+def joined(first: Numbers, second: Numbers) -> Numbers:
+    """Join the groups that share a row in two groupings, and return each row's first row."""
+    rows = np.arange(len(first))
+    leaders = (np.unique(A, return_index=True, return_inverse=True)[1:] for A in (first, second))
+    return _components(len(rows), [np.stack([rows, lead[group]]) for lead, group in leaders])
 
 
 def equal_by_chance(X: Rows) -> bool:
@@ -65,9 +72,9 @@ def equal_by_chance(X: Rows) -> bool:
 
 def _without_gaps(X: Rows) -> Rows:
     """Return a float64 copy with zero in each missing cell."""
-    if not sp.issparse(X):
-        return np.nan_to_num(X.astype(float), copy=False)
-    return sp.csr_array((np.nan_to_num(X.data.astype(float)), X.indices, X.indptr), X.shape)
+    X = X.astype(float)
+    np.nan_to_num(X.data if sp.issparse(X) else X, copy=False)
+    return X
 
 
 def _sketch(X: Rows) -> Points:
@@ -96,7 +103,7 @@ def _sketch(X: Rows) -> Points:
     return P - P.mean(axis=0)
 
 
-def _joined(first: Numbers, P: Points, labels: Numbers, gap: float, chance: float) -> Numbers:
+def _with_clumps(first: Numbers, P: Points, labels: Numbers, gap: float, chance: float) -> Numbers:
     """Join the groups whose first rows form a clump, and return each row's new first row."""
     m, rows, rng = len(first), np.unique(first), np.random.default_rng(0)
     halves = np.bincount(labels[rows]) / 2
@@ -104,6 +111,11 @@ def _joined(first: Numbers, P: Points, labels: Numbers, gap: float, chance: floa
     for _ in range(1 if len(rows) <= BLOCK else ROUNDS):
         for block in _blocks(rows, P, rng):
             links.append(block[_clumps(P[block], labels[block], halves, gap, chance)])
+    return _components(m, links)
+
+
+def _components(m: int, links: list[Numbers]) -> Numbers:
+    """Return the first of the rows that each of m rows is tied to, by (2, n) pairs of rows."""
     pairs = np.concatenate(links, axis=1)
     graph = sp.coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (m, m))
     component = connected_components(graph, directed=False)[1]

@@ -16,8 +16,9 @@ def contributions(
     """Split one row's evidence for class j against a rival, by training row and by feature.
 
     The entry logits differ by a remainder and, in each geometry, by Σᵢ βᵢ ⟨φ(xᵢ), φ(x)⟩ over the
-    training rows X. Both results add up to the total of those sums.
+    training rows X. Both results add up to the total of those sums, times the row's familiarity.
     """
+    row, familiarity, _ = model.guarded(row)
     P, x = (model.unit_span.encode(unit_rows(A))[:, :-1] for A in (X, row))
     q, a = model.costs(x)[0], 1 / learnt.class_ridge
     # log qᵣ − log qⱼ = slope · (qᵣ − qⱼ), and qⱼ = 1 − ⟨x, Xⱼᵀcⱼ⟩ with the code cⱼ = a XⱼSⱼx.
@@ -31,7 +32,7 @@ def contributions(
     new = centred(row, names, Y.device, torch.stack([rows.mean for rows in training]))
     samples, features = [], []
     for g, (scale, beta) in enumerate(zip([*model.scales, 1], betas, strict=True)):
-        weighted = (dense(new[g].Z, Y.device) - new[g].pending) * scale * scale
+        weighted = (dense(new[g].Z, Y.device) - new[g].pending) * scale * scale * familiarity
         samples.append(beta * training[g].times(weighted)[:, 0])
         features.append((training[g].combine(beta[:, None]) * weighted)[0])
     return torch.stack(samples).sum(dim=0), torch.stack(features).sum(dim=0)

@@ -2,36 +2,14 @@
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from orthoclass._math.classifier.geometry import Centred, column_means, scaled
-from orthoclass._math.rows import Rows, squared_lengths, take
-
-Numbers = NDArray[np.int64]
+from orthoclass._math.classifier.geometry import Centred, scaled
+from orthoclass._math.replicates import Numbers
+from orthoclass._math.rows import squared_lengths
 
 FOLDS = 5
 ENOUGH = 500  # held-out rows, or 20 for each class if that is more: further folds are skipped
-RESOLUTION = 1e-3  # rows are copies if they agree to this share of the usual distance
-
-
-def distinct_rows(X: Rows, labels: Numbers, device: torch.device) -> Numbers:
-    """Return the numbers of the rows that are no copy of an earlier row of their class.
-
-    In a table of a few coarse columns, different samples are equal by chance. Those all stay.
-    """
-    (m, d), rng = X.shape, np.random.default_rng(0)
-    rows, others = Centred.of(X, column_means(X, device)), rng.permutation(m)
-    probes = torch.from_numpy(rng.normal(size=(8, d))).to(device) * rows.standard
-    sketch = rows.times(probes).cpu().numpy()
-    step = RESOLUTION * np.median(abs(sketch - sketch[others])) + 1e-9
-    cells = np.column_stack([labels, np.round(sketch / step)])
-    first = np.sort(np.unique(cells, axis=0, return_index=True)[1])
-    if len(first) == m:
-        return first
-    differ = column_means(take(X, torch.from_numpy(others).to(device)) != X, device)
-    equals_by_chance = m * (1 - differ).clamp(min=RESOLUTION).log().sum().exp()
-    return np.arange(m) if equals_by_chance > 0.1 else first
 
 
 def training_sets(rows: Centred, labels: Numbers, groups: Numbers) -> list[Tensor]:

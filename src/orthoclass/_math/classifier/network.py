@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from orthoclass._math.classifier.evidence import Costs
 from orthoclass._math.classifier.geometry import centred, scaled
+from orthoclass._math.classifier.guard import Guard
 from orthoclass._math.classifier.tuning import Learnt, TrainingRows
 from orthoclass._math.module import Fitted, as_rows
 from orthoclass._math.networks.layer import Rule
@@ -66,9 +67,12 @@ class ClassifierNetwork(Fitted):
     axes: Tensor  # (r, p), in the span of the layers' geometry
     unit_span: Span | Basis
     layers_span: Span | Basis
+    guard: Guard | None  # None in a model that was first saved before format 3
     learnable = ("directions", "bias", "axes")
 
-    def __init__(self, learnt: Learnt, data: TrainingRows, n_layers: int | None) -> None:
+    def __init__(
+        self, learnt: Learnt, data: TrainingRows, n_layers: int | None, guard: Guard | None
+    ) -> None:
         forms, best = [data.centred[name] for name in learnt.names], learnt.layers_geometry
         sums = [rows.combine(dual) for rows, dual in zip(forms, learnt.dual, strict=True)]
         layers_span, P = data.span(learnt.names[best], learnt.scales[best])
@@ -85,6 +89,14 @@ class ClassifierNetwork(Fitted):
         self.layers, (self.unit_span, P) = nn.Sequential(*layers), data.unit_span
         self.costs = Costs(P, data.batches, 1 / learnt.class_ridge)
         self.cost_weight, self.sharpness = learnt.cost_weight, learnt.sharpness
+        self.guard = guard
+
+    def guarded(self, X: Rows) -> tuple[Rows, Tensor, Tensor]:
+        """Return the rows as the model uses them, their (n, 1) familiarity, and the log-prior."""
+        if self.guard is None:
+            return X, self.bias.new_ones(X.shape[0], 1), torch.zeros_like(self.bias)
+        X, familiarity = self.guard(X)
+        return X, familiarity, self.guard.prior.log()
 
     def enter(self, X: Rows) -> tuple[Tensor, Tensor]:
         """Return the features and the logits with which rows meet the first layer."""
@@ -99,11 +111,15 @@ class ClassifierNetwork(Fitted):
 
     def stages(self, X: Rows) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield the features and the log-membership: on entry, and at each layer."""
+        X, familiarity, log_prior = self.guarded(X)
         z, logits = self.enter(X)
+        logits = familiarity * logits + (1 - familiarity) * log_prior
         yield z, logits.log_softmax(dim=1)
         for layer in cast(Iterable[JointLayer], self.layers):
             P = layer.project(z)
-            log_pi = (logits - self.sharpness * layer.lengths(z, P)).log_softmax(dim=1)
+            log_pi = (logits - familiarity * self.sharpness * layer.lengths(z, P)).log_softmax(
+                dim=1
+            )
             z = sphere(layer.advance(z, log_pi.exp(), P))
             yield z, log_pi
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from orthoclass._math.batches import class_batches
 from orthoclass._math.classifier import evidence
 from orthoclass._math.classifier.evidence import Costs, Regression
-from orthoclass._math.classifier.folds import Numbers, training_sets
+from orthoclass._math.classifier.folds import training_sets
 from orthoclass._math.classifier.geometry import (
     GEOMETRIES,
     centred,
@@ -19,6 +19,7 @@ from orthoclass._math.classifier.geometry import (
     correlation_ratio,
     scaled,
 )
+from orthoclass._math.replicates import Numbers
 from orthoclass._math.rows import Rows, unit_rows
 from orthoclass._math.span import Span, row_span
 
@@ -82,8 +83,11 @@ class Trial(NamedTuple):
     held_out: Tensor  # (n, k) scores
 
 
-def learn(data: TrainingRows, groups: Numbers) -> Learnt:
-    """Tune on inner folds. A held-out row has a say only if its class was left in training."""
+def learn(data: TrainingRows, groups: Numbers, counts: Tensor) -> Learnt:
+    """Tune on inner folds. A held-out row has a say only if its class was left in training.
+
+    ``counts`` are the sizes that the classes had with their copies.
+    """
     Y, sizes, names = data.Y, data.Y.sum(dim=0), data.names
     raw = data.centred.get("standardised") or centred(data.X, ["standardised"], Y.device)[0]
     trains = training_sets(raw, Y.argmax(dim=1).cpu().numpy(), groups)
@@ -110,7 +114,7 @@ def learn(data: TrainingRows, groups: Numbers) -> Learnt:
         ridge=trials[0].ridge,
         scales=torch.stack([trial.scale for trial in trials]),
         dual=u.linear[:, None, None] * torch.stack([trial.dual for trial in trials]) @ G,
-        bias=u.linear @ biases + u.size * sizes.log(),
+        bias=u.linear @ biases + u.size * sizes.log() + (counts / sizes).log(),
         class_ridge=class_ridge,
         cost_weight=u.cost,
         layers_geometry=best,
