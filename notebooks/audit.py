@@ -25,8 +25,8 @@
 # To see whether a finding goes beyond the paper's data, we also use **nine small datasets** with
 # far fewer samples than features. They are ARCENE, the bundled tumours `khan_srbct`, and five sets
 # of gene expression and two of faces from the
-# [scikit-feature](https://github.com/jundongl/scikit-feature) collection of J. Li et al. The
-# package does not download those seven; {doc}`../book/datasets` says how to add a file.
+# [scikit-feature](https://github.com/jundongl/scikit-feature) collection of J. Li et al.
+# {doc}`../book/datasets` lists them.
 
 # %% tags=["hide-input"]
 import numpy as np

@@ -23,7 +23,8 @@ import orthoclass
 PACKAGE = Path(__file__).parent  # a wheel carries the notebooks, and a clone has its own
 NOTEBOOKS = (PACKAGE if (PACKAGE / "notebooks").is_dir() else PACKAGE.parents[1]) / "notebooks"
 EXTRAS = {"distributed": "cluster", "transformers": "backbone"} | dict.fromkeys(
-    ("IPython", "matplotlib", "nbconvert", "nbformat", "tabulate", "traitlets"), "notebooks"
+    ("IPython", "matplotlib", "nbconvert", "nbformat", "rdata", "tabulate", "traitlets"),
+    "notebooks",
 )
 READING = {  # the arguments of read_table
     "label": ("COLUMN", "the column of labels"),

@@ -12,7 +12,9 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
+import pandas as pd
 import pytest
+import rdata
 import scipy.io
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -254,6 +256,48 @@ def test_cifar(host, name):
     assert_array_equal(data.X.reshape(6, *data.image_shape), PIXELS, strict=True)
     assert "".join(data.class_names[data.y]) == "cabbac"
     assert data.is_test.tolist() == [False] * 5 + [True]
+
+
+@pytest.mark.parametrize(("name", "step"), [("colon", 1), ("pcmac", 1), ("coil20", 6)])
+def test_scikit_feature(host, name, step):
+    file, X, y = io.BytesIO(), np.tile(TABLE, (2, 1)), np.array([0, 0, 0, 0, 1, 0, 1, 1])
+    scipy.io.savemat(file, {"X": X.astype(np.int16), "Y": 2 * y[:, None] - 1})
+    host.publish(name, [file.getvalue()], X[::step].shape)
+    data = load_dataset(name)
+    assert sp.issparse(data.X) == (name == "pcmac")
+    assert_array_equal(sp.csr_array(data.X).toarray(), X[::step])
+    assert_array_equal(data.y, y[::step])
+
+
+def test_nci60_keeps_the_classes_of_five(host):
+    file, X = io.BytesIO(), np.arange(28.0).reshape(14, 2)
+    np.save(file, X)
+    labels = "label\n" + '"RENAL"\n' * 5 + '"CNS"\n' * 4 + '"COLON"\n' * 5
+    host.publish("nci60", [file.getvalue(), labels.encode()], (10, 2))
+    data = load_dataset("nci60")
+    assert_array_equal(data.X, np.delete(X, range(5, 9), axis=0))
+    assert data.class_names[data.y].tolist() == ["RENAL"] * 5 + ["COLON"] * 5
+
+
+def test_a_study_saved_by_r(host, tmp_path):
+    study = {"x": 1.0 * TABLE, "y": pd.Categorical(["good", "poor", "poor", "good"])}
+    rdata.write_rda(tmp_path / "west.RData", {"west": study})
+    host.publish("west", [(tmp_path / "west.RData").read_bytes()], (4, 3))
+    data = load_dataset("west")
+    assert_array_equal(data.X, TABLE)
+    assert data.y.tolist() == ["good", "poor", "poor", "good"]
+
+
+@pytest.mark.parametrize(("name", "m"), [("mnist", 60_000), ("cifar10", 50_000)])
+def test_a_subset_is_made_of_distinct_rows_of_the_official_set(folder, name, m):
+    X = np.arange(m + 10_000.0)[:, None]
+    y = X[:, 0] % 7
+    np.savez(folder / f"{name}.npz", X_train=X[:m], y_train=y[:m], X_test=X[m:], y_test=y[m:])
+    data = load_dataset(f"{name}_12k")
+    rows = data.X[:, 0]
+    assert (data.name, len(set(rows))) == (f"{name}_12k", 12_000)
+    assert_array_equal(data.y, rows % 7)
+    assert data.is_test.tolist() == (rows >= m).tolist() == [False] * 10_000 + [True] * 2000
 
 
 def test_svhn(host):

@@ -21,13 +21,14 @@ from orthoclass.datasets._npz import (
     require_readable,
     with_one_matrix,
 )
-from orthoclass.datasets._sources import SOURCES
+from orthoclass.datasets._sources import SOURCES, SUBSETS
 from orthoclass.datasets._table import read_table
 from orthoclass.datasets._table.names import is_subject
 from orthoclass.datasets._table.request import Request, spelt
 from orthoclass.datasets._table.source import local_file
 
 BUNDLED = Path(__file__).parent / "data"
+OFFICIAL = [*SOURCES, *SUBSETS]
 SCIKIT_LEARN = {"iris": sklearn.datasets.load_iris, "digits": sklearn.datasets.load_digits}
 
 
@@ -46,8 +47,9 @@ def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
         ``"digits"``, and the trained embeddings ``"fashion_opl"`` and ``"fashion_cider"``.
         Official: ``"reuters21578"``, ``"mnist"``, ``"fashion_mnist"``, ``"swarm"``,
         ``"drivface"``, ``"drivface_crop"``, ``"arcene"``, ``"mice_protein"``, ``"cifar10"``,
-        ``"cifar100"``, ``"svhn_test"``, ``"textures"``. Or a file saved with
-        ``numpy.savez(path, X=X, y=y)``, or any file in which `read_table` finds the labels.
+        ``"cifar100"``, ``"svhn_test"``, ``"textures"``, and the subsets and small wide sets that
+        the book's page on datasets lists. Or a file saved with ``numpy.savez(path, X=X, y=y)``, or
+        any file in which `read_table` finds the labels.
 
     Returns
     -------
@@ -72,6 +74,8 @@ def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
     name, path = locate(name_or_path)
     if path is None:
         return _from_scikit_learn(name)
+    if name in SUBSETS and not path.exists():
+        return _subset(name)
     if not path.exists():
         build(SOURCES[name], path)
     if name == path.name and not has_layout(path):
@@ -86,6 +90,15 @@ def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
         X = dataset.X.astype(np.uint8)
         return dataclasses.replace(dataset, X=X, image_shape=(64, 64))
     return dataset
+
+
+def _subset(name: str) -> Dataset:
+    whole = load_dataset(SUBSETS[name])
+    with np.load(BUNDLED.with_name("subsets.npz")) as lists:
+        rows = lists[name]
+    by_row = {key: getattr(whole, key) for key in ("X", "y", "is_test", "sample_names")}
+    taken = {key: values[rows] for key, values in by_row.items() if values is not None}
+    return dataclasses.replace(whole, name=name, **taken)
 
 
 def _with_groups(data: Dataset, arrays: Arrays) -> Dataset:
@@ -132,7 +145,7 @@ def locate(name_or_path: str | os.PathLike[str]) -> tuple[str, Path | None]:
             return name, None
         if name in _names_in(BUNDLED):
             return name, BUNDLED / f"{name}.npz"
-        if name in SOURCES or name in _names_in(data_folder()):
+        if name in OFFICIAL or name in _names_in(data_folder()):
             return name, data_folder() / f"{name}.npz"
         if not any(mark in name for mark in "./\\"):
             raise ValueError(_unknown(name))
@@ -142,7 +155,7 @@ def locate(name_or_path: str | os.PathLike[str]) -> tuple[str, Path | None]:
 
 def is_name(source: object) -> bool:
     """Say whether `locate` takes this for the name of a dataset that it knows."""
-    fixed = [*SCIKIT_LEARN, *SOURCES, *_names_in(BUNDLED)]
+    fixed = [*SCIKIT_LEARN, *OFFICIAL, *_names_in(BUNDLED)]
     return source in fixed or source in _names_in(data_folder())
 
 
@@ -161,12 +174,12 @@ def _names_in(folder: Path) -> list[str]:
 
 def _unknown(name: str) -> str:
     bundled, folder = [*_names_in(BUNDLED), *SCIKIT_LEARN], data_folder()
-    others = [other for other in _names_in(folder) if other not in [*bundled, *SOURCES]]
-    near = difflib.get_close_matches(name.lower(), [*bundled, *SOURCES, *others])
+    others = [other for other in _names_in(folder) if other not in [*bundled, *OFFICIAL]]
+    near = difflib.get_close_matches(name.lower(), [*bundled, *OFFICIAL, *others])
     return (
         f"Unknown dataset {name!r}. "
         + (f"Did you mean {' or '.join(map(repr, near))}? " if near else "")
-        + f"Bundled: {', '.join(bundled)}. Downloaded on first use: {', '.join(SOURCES)}. "
+        + f"Bundled: {', '.join(bundled)}. Downloaded on first use: {', '.join(OFFICIAL)}. "
         + (f"In {folder}: {', '.join(others)}. " if others else "")
         + "For data of your own, give the path of a file."
     )

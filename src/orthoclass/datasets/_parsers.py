@@ -28,10 +28,8 @@ CLOTHES = [
 def reuters(path: Path) -> Arrays:
     """Read D. Cai's MATLAB file: word counts ``fea``, and topics and rows counted from 1."""
     content = _matlab(path)
-    X = sp.csr_array(content["fea"])
     y, test_idx = (content[key].ravel().astype(np.int64) - 1 for key in ("gnd", "testIdx"))
-    parts = {"data": X.data, "indices": X.indices, "indptr": X.indptr, "shape": np.array(X.shape)}
-    return parts | {"y": y, "test_idx": test_idx}
+    return _csr_parts(content["fea"]) | {"y": y, "test_idx": test_idx}
 
 
 def mnist(*paths: Path, class_names: list[str]) -> Arrays:
@@ -144,6 +142,45 @@ def textures(path: Path) -> Arrays:
     class_names, y = np.unique(kinds, return_inverse=True)
     X = np.stack([images[key] for key in sorted(images)])
     return {"X": X, "y": y, "sample_names": np.array(names), "class_names": class_names}
+
+
+def scikit_feature(path: Path) -> Arrays:
+    """Read a MATLAB file with the samples ``X`` and labels ``Y``, which we count from 0."""
+    content = _matlab(path)
+    return {"X": content["X"], "y": np.unique(content["Y"].ravel(), return_inverse=True)[1]}
+
+
+def word_counts(path: Path) -> Arrays:
+    """Read such a file whose entries are mostly zero."""
+    arrays = scikit_feature(path)
+    return _csr_parts(arrays.pop("X")) | arrays
+
+
+def coil20(path: Path) -> Arrays:
+    """Take every sixth view of each object, since neighbouring views are nearly copies."""
+    arrays = scikit_feature(path)
+    return {"X": arrays["X"][::6].astype(np.float32), "y": arrays["y"][::6]}
+
+
+def nci60(samples: Path, labels: Path) -> Arrays:
+    """Take the cell lines of those cancers that have at least five."""
+    cancer = pd.read_csv(labels)["label"]
+    kept = cancer.map(cancer.value_counts()) >= 5
+    class_names, y = np.unique(np.array(cancer[kept], dtype=str), return_inverse=True)
+    return {"X": np.load(samples)[kept], "y": y, "class_names": class_names}
+
+
+def microarray(path: Path) -> Arrays:
+    """Read an R file that holds one list, of the samples ``x`` and their labels ``y``."""
+    import rdata
+
+    (study,) = rdata.read_rda(path, default_encoding="utf-8").values()
+    return {"X": np.asarray(study["x"], np.float32), "y": np.asarray(study["y"], str)}
+
+
+def _csr_parts(matrix: Any) -> Arrays:
+    X = sp.csr_array(matrix)
+    return {"data": X.data, "indices": X.indices, "indptr": X.indptr, "shape": np.array(X.shape)}
 
 
 def _idx(path: Path) -> NDArray[Any]:

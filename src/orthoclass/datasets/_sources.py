@@ -41,6 +41,25 @@ def _idx_source(name: str, address: str, class_names: list[str], *md5s: str) -> 
     return Source(files, partial(_parsers.mnist, class_names=class_names), 70000, 28 * 28)
 
 
+def _scikit_feature(
+    stem: str, m: int, d: int, md5: str, parse: Callable[..., Arrays] = _parsers.scikit_feature
+) -> Source:
+    folder = "jundongl/scikit-feature/48cffad4e88ff4b9d2f1c7baffb314d1b3303792/skfeature/data"
+    return Source((File(f"{_GITHUB}/{folder}/{stem}.mat", f"md5:{md5}"),), parse, m, d)
+
+
+def _microarray(stem: str, m: int, d: int, md5: str) -> Source:
+    folder = "ramhiser/datamicroarray/a95f6f68ed3debf48ee54f198435fa12aa655b16/data"
+    file = File(f"{_GITHUB}/{folder}/{stem}.RData", f"md5:{md5}")
+    return Source((file,), _parsers.microarray, m, d)
+
+
+_GITHUB = "https://raw.githubusercontent.com"
+_ISLP = f"{_GITHUB}/intro-stat-learning/ISLP/d8b3105d5f792c5d0256e5b04284a5f85e2cca2e/ISLP/data"
+_NCI60 = (
+    File(f"{_ISLP}/NCI60data.npy", "md5:fcab984b683ae5787148181e9ecfca98"),
+    File(f"{_ISLP}/NCI60labs.csv", "md5:a588c094f2fadb13f132aac0bb97de28"),
+)
 _UCI = "https://archive.ics.uci.edu/static/public"
 _DRIVFACE = File(f"{_UCI}/378/drivface.zip")
 _REUTERS = File(
@@ -107,4 +126,31 @@ SOURCES = {
     "cifar100": Source((_CIFAR100,), _parse_cifar100, 60000, 32 * 32 * 3),
     "svhn_test": Source((_SVHN,), _parsers.svhn, 26032, 32 * 32 * 3),
     "textures": Source((_TEXTURES,), _parsers.textures, 5640, 32 * 32 * 3),
+    "allaml": _scikit_feature("ALLAML", 72, 7129, "c725a199381adfe1c6367bf5196d6a49"),
+    "colon": _scikit_feature("colon", 62, 2000, "0d66a8a7cfe1ac2a83f297f7ed611dce"),
+    "lung_small": _scikit_feature("lung_small", 73, 325, "c3c8e002f65c653d9b14b1408c9c231b"),
+    "lymphoma": _scikit_feature("lymphoma", 96, 4026, "07f5f37a21453bb1a223c99ee0ee5df0"),
+    "tox_171": _scikit_feature("TOX-171", 171, 5748, "d4e05bc4dd4ec1388d4af8035372013c"),
+    "orlraws10p": _scikit_feature("orlraws10P", 100, 10304, "c83b559478c946fe0248465b8e481bee"),
+    "warpar10p": _scikit_feature("warpAR10P", 130, 2400, "438c55e7c3b96c5236813e88280a634f"),
+    "yale": _scikit_feature("Yale", 165, 1024, "a4986cf1903abf15ae101dcd340544a2"),
+    "coil20": _scikit_feature(
+        "COIL20", 240, 1024, "c940a2768c55a6edbbe697c6b93eec18", _parsers.coil20
+    ),
+    "basehock": _scikit_feature(
+        "BASEHOCK", 1993, 4862, "a66e8fedaea4b302ef2d206261fd687c", _parsers.word_counts
+    ),
+    "pcmac": _scikit_feature(
+        "PCMAC", 1943, 3289, "9ad00e4cfe6ad91554e633ae29e9049d", _parsers.word_counts
+    ),
+    "nci60": Source(_NCI60, _parsers.nci60, 57, 6830),
+    "christensen": _microarray("christensen", 217, 1413, "6017cf5a67791c9c5f273676ec23e6f5"),
+    "gravier": _microarray("gravier", 168, 2905, "d391a34e5ad996c8b5924eeb111e3a53"),
+    "shipp": _microarray("shipp", 77, 7129, "41ebcbe457f21f8a7d4f227a72e2e622"),
+    "sorlie": _microarray("sorlie", 85, 456, "841a34bb6685502efb71ae5382fff935"),
+    "su": _microarray("su", 102, 5565, "834427718a9dc38805e5b08f2d209f01"),
+    "west": _microarray("west", 49, 7129, "69344656b2d950418e7f2c1457730676"),
 }
+
+# The official set of which each is a part. subsets.npz has the numbers of its rows.
+SUBSETS = {"mnist_12k": "mnist", "cifar10_12k": "cifar10", "ood_textures_10": "textures"}
