@@ -144,15 +144,15 @@ plots.show(
 # CIFAR-100 {cite:p}`krizhevsky2009cifar` that took a quarter of an hour, on one core with bfloat16:
 #
 # ```bash
-# pip install -e ".[backbone]"
 # python -m orthoclass.experiments.backbone cifar100 dinov2_cifar100.npz --size 98 \
 #   --precision bfloat16 --limit 1000 --outliers ood_textures_10,cifar10_12k,mnist_12k,fashion_mnist
+# python -m orthoclass.experiments.backbone cifar10_12k dinov2_cifar10.npz --size 98 \
+#   --precision bfloat16 --limit 1000 --outliers ood_textures_10,cifar100,mnist_12k,fashion_mnist
 # ```
 #
-# Our CIFAR-10 is `cifar10_12k`, a stratified fifth: 10,000 training and 2,000 test images. It went
-# through the same command, with `cifar100` among the outliers. `mnist_12k` and `ood_textures_10`
-# are subsets too, and are not distributed; name `cifar10`, `mnist` and `textures` for the whole
-# sets. The size of 98 and the heads' settings were chosen on training images alone.
+# Those commands need the extra `backbone`. `cifar10_12k` is a stratified fifth of CIFAR-10: 10,000
+# training and 2,000 test images. The size of 98 and the heads' settings were chosen on training
+# images alone.
 
 # %% tags=["remove-input"]
 ours, provenance = report.stored_rows("dimension")

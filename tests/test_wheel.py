@@ -33,6 +33,7 @@ def test_the_wheel_holds_the_code_the_data_and_the_stored_runs(unpacked):
     for pattern in [
         "**/*.py",
         "py.typed",
+        "datasets/subsets.npz",
         "datasets/data/*.npz",
         "datasets/data/NOTICE.txt",
         "experiments/published/*.csv",
@@ -46,6 +47,13 @@ def test_the_wheel_holds_the_code_the_data_and_the_stored_runs(unpacked):
         assert shipped == source
     top = sorted(path.name for path in unpacked.iterdir())
     assert re.fullmatch(r"orthoclass orthoclass-\S+\.dist-info", " ".join(top))
+
+
+def test_the_wheel_knows_its_commit(unpacked):
+    git = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True)
+    copied = (ROOT / "src/orthoclass/commit.txt").read_text(encoding="utf-8")  # with no history
+    written = (unpacked / "orthoclass/commit.txt").read_text(encoding="utf-8")
+    assert written[:10] == (git.stdout if (ROOT / ".git").exists() else copied)[:10]
 
 
 def test_the_readmes_example_runs_from_the_wheel(unpacked, tmp_path):

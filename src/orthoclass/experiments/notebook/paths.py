@@ -11,7 +11,7 @@ import psutil
 
 from orthoclass.datasets._load import is_name, locate
 from orthoclass.experiments.multi_redunet.splits import APPENDIX_DATASETS, PAPER_DATASETS
-from orthoclass.experiments.notebook import stored, user_tables
+from orthoclass.experiments.notebook import user_tables
 
 # Every parameter that names a file to write, with the endings that it may have; () is any.
 # Whatever file another parameter names is taken for an input.
@@ -93,7 +93,7 @@ def _outputs(name: str, value: object) -> Iterator[tuple[str, str, Path]]:
         raise ValueError(f"{name}={value!r} is not valid. Give the path of a file, not a notebook.")
     yield name, f"{name}={value!r}", path
     if name in WITH_PROVENANCE:
-        provenance = stored.provenance_path(path)
+        provenance = provenance_path(path)
         yield name, f"{name}'s provenance file {provenance.name}", provenance
 
 
@@ -130,6 +130,11 @@ def _papermill_arguments() -> dict[str, Any]:
             parser = papermill.make_parser(papermill.context_class(papermill))
             return parser.parse_args(arguments)[0]
     return {}
+
+
+def provenance_path(path: Path) -> Path:
+    """Return the file that says how the run at this path was made."""
+    return path.with_suffix(".provenance.json")
 
 
 def _real(path: Path) -> Path:

@@ -6,7 +6,7 @@ import platform
 import re
 import shlex
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -21,6 +21,7 @@ import orthoclass
 from orthoclass._saving.atomic import replacing
 from orthoclass.datasets import Dataset
 from orthoclass.experiments.notebook.cache import fingerprint
+from orthoclass.experiments.notebook.paths import OUTPUT_FOLDERS, OUTPUTS, provenance_path
 
 FORMAT = 1
 RESULTS = Path(__file__).parents[1] / "results"
@@ -53,8 +54,21 @@ def _folded(summary: str, runs: Iterable[Run]) -> str:
 
 def command(notebook: str, parameters: Mapping[str, Any]) -> str:
     """Return the papermill command that runs a notebook with these parameters."""
-    given = [f"-p {k} {shlex.quote(str(v))}" for k, v in parameters.items() if v not in ("", None)]
+    given = [f"-p {name} {shlex.quote(text)}" for name, text in portable(parameters)]
     return " ".join([f"papermill notebooks/{notebook}.ipynb out.ipynb", *given])
+
+
+def portable(parameters: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield each parameter that is set, as text. An output loses its folder: readers lack it."""
+    for name, value in parameters.items():
+        if value not in ("", None):
+            yield name, Path(str(value)).name if name in (*OUTPUTS, *OUTPUT_FOLDERS) else str(value)
+
+
+def options(parameters: Mapping[str, Any]) -> str:
+    """Return these parameters as the options of a command."""
+    pairs = ((f"--{name.replace('_', '-')}", text) for name, text in portable(parameters))
+    return shlex.join(word for pair in pairs for word in pair)
 
 
 def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
@@ -67,16 +81,16 @@ def write_run(
     path: str | os.PathLike[str], table: pd.DataFrame, made_by: str, data: Iterable[Dataset]
 ) -> None:
     """Write NAME.csv and NAME.provenance.json. An older file is replaced only by a whole one."""
+    target = Path(path).expanduser()
     provenance = {
         "format": FORMAT,
-        "command": made_by,
+        "command": made_by.replace(shlex.quote(str(path)), shlex.quote(target.name)),
         "commit": _commit(),
         "date": datetime.now(UTC).date().isoformat(),
         "hardware": hardware(),
         "versions": {name: version(name) for name in ("numpy", "scikit-learn", "scipy", "torch")},
         "data": {dataset.name: fingerprint(dataset) for dataset in data},
     }
-    target = Path(path).expanduser()
     text = without_formulas(table).to_csv(index=False, lineterminator="\n")
     with replacing(provenance_path(target)) as notes:  # both are written before either is replaced
         notes.write_bytes(json.dumps(provenance, indent=1).encode() + b"\n")
@@ -118,12 +132,8 @@ def hardware() -> str:
     return f"{name} ({torch.get_num_threads()} of {os.cpu_count()} cores, {memory:.0f} GiB{gpu})"
 
 
-def provenance_path(path: Path) -> Path:
-    """Return the file that says how the run at this path was made."""
-    return path.with_suffix(".provenance.json")
-
-
 def _commit() -> str:
+    """Ask git, or else read the file that `git archive` and the build of a wheel fill in."""
     package = Path(orthoclass.__file__).parent
 
     def git(*arguments: str) -> str:
@@ -135,4 +145,7 @@ def _commit() -> str:
         changed = git("status", "--porcelain", "--", "*.py")
         return git("rev-parse", "--short=10", "HEAD") + (" with changes" if changed else "")
     except (OSError, subprocess.CalledProcessError):
-        return f"version {orthoclass.__version__}"
+        written = (package / "commit.txt").read_text(encoding="utf-8").strip()
+        if written.startswith("$Format"):  # a plain copy of the files
+            return f"version {orthoclass.__version__}"
+        return re.sub(r"^(\w{10})\w*", r"\1", written)
