@@ -14,16 +14,8 @@
 #
 # ## Parameters
 #
-# The paper trains the full network on CIFAR-100 for 120 epochs, with $d = 1024$. On a GPU that is:
-#
-# ```bash
-# papermill notebooks/train.ipynb out.ipynb -p dataset cifar100 -p loss opl -p form paper \
-#   -p width 64 -p n_features 1024 -p epochs 120 -p learning_rate 0.002 -p device cuda \
-#   -p outliers svhn_test,textures -p checkpoint opl.pt -p npz opl.npz -p csv opl.csv
-# ```
-#
-# **We have not run that command, nor any training on a GPU.** Use `-p loss cider` for the paper's
-# other loss. {doc}`../book/datasets` lists the datasets and the sources of outliers.
+# The command `orthoclass train` has the same parameters as options, and needs no Jupyter.
+# {doc}`../book/datasets` lists the datasets and the sources of outliers.
 
 # %% tags=["parameters"]
 dataset = "fashion_mnist_6k"  # the name or the .npz file of uint8 images
@@ -35,12 +27,14 @@ width = 8  # the channels of the first convolution; the full network has 64
 n_features = 64  # the size d of the embedding
 head = "auto"  # "relu", "linear" or "mlp"; "auto" follows the loss
 epochs = 2
+head_epochs = 0  # further epochs of the head alone, on images that are not augmented
 batch_size = 128
-learning_rate = 0.01  # at its peak
+learning_rate = 0.01  # AdamW's, at its peak
+muon_rate = 0.0  # Muon's, for the convolutions; 0 leaves them to AdamW
 weight_decay = 0.05
 shift = 0.125  # the largest random shift, as a share of the image's side
-flip = True  # mirror half of the images; use False for digits and text
-precision = "auto"  # "float32", "bfloat16" or "float16"; "auto" is mixed on CUDA only
+flip = True  # mirror each image in every other epoch; use False for digits and text
+precision = "auto"  # "float32", "bfloat16" or "float16"; "auto" follows the hardware
 seed = 0
 device = "cpu"  # or "cuda", "auto" or "mps"
 outliers = ""  # names, files or folders of more images to embed, with commas
@@ -50,18 +44,16 @@ npz = ""  # a file to write the features to
 csv = ""  # a file to write one row for each epoch to
 
 # %% tags=["hide-input"]
-from dataclasses import asdict, fields
+from dataclasses import fields
 
-import pandas as pd
+import numpy as np
 from sklearn.preprocessing import normalize
 
-from orthoclass import Rocchio, compactness, orthogonality
-from orthoclass.datasets import load_dataset
+from orthoclass import Rocchio, orthogonality
 from orthoclass.experiments.notebook import parameters, plots, stored
 from orthoclass.experiments.notebook.plane_plots import class_means
 from orthoclass.experiments.rectification import report
-from orthoclass.experiments.training import data as training_data
-from orthoclass.experiments.training.loop import embed, train
+from orthoclass.experiments.training.command import first_phase
 from orthoclass.experiments.training.recipe import Recipe
 
 settings = [field.name for field in fields(Recipe)]
@@ -69,9 +61,6 @@ given = parameters.collect(
     globals(), f"dataset {' '.join(settings)} device outliers layer checkpoint npz csv"
 )
 recipe = Recipe(**{name: given[name] for name in settings})
-sources = parameters.items("outliers", outliers) if outliers else []
-if layer not in ("embedding", "pooled"):
-    raise ValueError(f"layer={layer!r} is not valid. Use one of: 'embedding', 'pooled'.")
 
 # %% [markdown]
 # ## The recipe
@@ -108,34 +97,16 @@ if layer not in ("embedding", "pooled"):
 # its own holds out a fifth of each class, and keeps each subject's images together.
 
 # %%
-data = load_dataset(dataset)
-images = training_data.image_split(data)
-strangers = training_data.outlier_sets(sources, images.X.shape[1:])
+features, history = first_phase(**given)
 
-network, history = train(images.X, images.y, recipe, device=device, checkpoint=checkpoint)
-features = images._replace(
-    X=embed(network, images.X, layer), X_held=embed(network, images.X_held, layer)
-)
-
-parts = {
-    "train": (normalize(features.X), features.y),
-    "test": (normalize(features.X_held), features.y_held),
-}
-accuracy = Rocchio().fit(*parts["train"]).score
-measures = {"accuracy": accuracy, "orthogonality": orthogonality, "compactness": compactness}
-final = {f"{part}_{name}": f(*parts[part]) for name, f in measures.items() for part in parts}
+Z, Z_test = normalize(features.X), normalize(features.X_held)
+accuracy = Rocchio().fit(Z, features.y).score(Z_test, features.y_held)
+cosine = orthogonality(Z, features.y)
 
 # %% tags=["hide-input"]
-if npz:
-    others = {s.name: embed(network, s.X.reshape(-1, *s.image_shape), layer) for s in strangers}
-    training_data.write_embeddings(npz, data, features, others, data.class_names, trained=True)
-if csv:
-    rows = history.join(pd.DataFrame(final, index=history.index[-1:]))
-    rows = rows.assign(dataset=data.name, **asdict(recipe), layer=layer, device=device)
-    command = stored.command("train", given | {"outliers": ",".join(sources)})
-    stored.write_run(csv, rows, command, [data, *strangers])
-
-if (data.name, recipe, layer) == ("fashion_mnist_6k", Recipe(), "embedding"):
+final = history.filter(regex="^(train|test)_").iloc[-1]  # what a stored run keeps
+assert np.allclose([accuracy, cosine], final[["test_accuracy", "train_orthogonality"]])
+if (dataset, recipe, layer) == ("fashion_mnist_6k", Recipe(), "embedding"):
     # Training magnifies rounding, so this run's figures differ from one machine to another.
     assert final["test_accuracy"] > 0.65
     assert final["train_orthogonality"] > 0.05
@@ -145,7 +116,7 @@ if (data.name, recipe, layer) == ("fashion_mnist_6k", Recipe(), "embedding"):
         "the numbers."
     )
 else:
-    plots.show_table(pd.Series(final).to_frame("after training").round(4))
+    plots.show_table(final.to_frame("after training").round(4))
 
 # %% tags=["hide-input"]
 fig, (left, right) = plots.subplots(1, 2, figsize=(6.4, 3.0))
@@ -156,7 +127,7 @@ for term, line in [("cross_entropy", "o-"), ("penalty", "s--")]:
 left.set(xlabel="epoch", ylabel="mean over the epoch")
 left.locator_params(axis="x", integer=True)
 left.legend()
-V = normalize(class_means(normalize(features.X), features.y))
+V = normalize(class_means(Z, features.y))
 picture = right.imshow(abs(V @ V.T), vmin=0, vmax=1)
 right.set(xlabel="class", ylabel="class")
 right.locator_params(integer=True)

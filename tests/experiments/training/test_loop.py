@@ -7,18 +7,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from numpy.testing import assert_allclose, assert_array_equal
 
 from orthoclass.datasets import Dataset, load_dataset
 from orthoclass.experiments.training import data as training_data
 from orthoclass.experiments.training import loop as training
+from orthoclass.experiments.training.checkpoints import read_checkpoint
 from orthoclass.experiments.training.loop import augmented, embed, train
+from orthoclass.experiments.training.muon import Muon, orthogonalised
 from orthoclass.experiments.training.recipe import Recipe
 from orthoclass.experiments.training.resnet import ResNet9
+from orthoclass.experiments.training.winograd import Convolution
 
 DIGITS = load_dataset("digits")
 IMAGES, Y = 15 * DIGITS.X[DIGITS.y < 3].reshape(-1, 8, 8, 1), DIGITS.y[DIGITS.y < 3]
-TINY = Recipe(width=2, n_features=8, epochs=3, batch_size=16, flip=False)
+TINY = Recipe(width=2, n_features=8, epochs=3, batch_size=16, flip=False, precision="float32")
 FEW = IMAGES[:33], Y[:33]
 
 
@@ -59,18 +63,18 @@ def test_augmentation_is_a_crop_of_the_mirrored_image():
 
 
 @pytest.mark.parametrize(
-    ("loss", "form", "precision"),
+    ("loss", "form", "more"),
     [
-        ("opl", "authors", "bfloat16"),
-        ("opl", "paper", "auto"),
-        ("cider", "authors", "auto"),
-        ("cider", "paper", "auto"),
-        ("mcr2", "authors", "auto"),
-        ("none", "authors", "auto"),
+        ("opl", "authors", {"precision": "bfloat16"}),
+        ("opl", "paper", {"muon_rate": 0.05}),
+        ("cider", "authors", {}),
+        ("cider", "paper", {}),
+        ("mcr2", "authors", {}),
+        ("none", "authors", {}),
     ],
 )
-def test_every_loss_learns(loss, form, precision):
-    recipe = replace(TINY, loss=loss, form=form, precision=precision, width=4, batch_size=32)
+def test_every_loss_learns(loss, form, more):
+    recipe = replace(TINY, loss=loss, form=form, width=4, batch_size=32, **more)
     state = torch.get_rng_state()
     network, history = train(IMAGES[:400], Y[:400], replace(recipe, epochs=16, shift=0))
     assert torch.get_rng_state().equal(state)
@@ -82,11 +86,16 @@ def test_every_loss_learns(loss, form, precision):
     assert embed(network, IMAGES[:2], "pooled").shape == (2, 32)
 
 
-@pytest.mark.parametrize(("loss", "precision"), [("cider", "float32"), ("opl", "float16")])
-def test_a_run_that_dies_while_saving_resumes_to_the_same_bits(
-    loss, precision, tmp_path, monkeypatch
-):
-    recipe, path, saves = replace(TINY, loss=loss, precision=precision), tmp_path / "run.pt", []
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"loss": "cider", "precision": "float32", "muon_rate": 0.05},
+        {"precision": "float16"},
+        {"epochs": 1, "head_epochs": 2, "muon_rate": 0.05, "precision": "float16"},
+    ],
+)
+def test_a_run_that_dies_while_saving_resumes_to_the_same_bits(given, tmp_path, monkeypatch):
+    recipe, path, saves = replace(TINY, **given), tmp_path / "run.pt", []
     whole, history = train(*FEW, recipe)
 
     def die_in_the_second(state, file, save=torch.save):
@@ -114,7 +123,8 @@ def test_a_checkpoint_of_the_first_release_resumes(tmp_path):
     path = shutil.copy(Path(__file__).with_name("first_release.pt"), tmp_path)
     (saved,) = torch.load(path, weights_only=True)["state"]["history"]
     recipe = replace(TINY, loss="cider", width=1)
-    resumed, unbroken = (train(*FEW, recipe, checkpoint=file)[1] for file in (path, ""))
+    resumed = train(*FEW, replace(recipe, precision="auto"), checkpoint=path)[1]
+    unbroken = train(*FEW, recipe)[1]
     assert resumed.iloc[0].to_dict() == saved  # with its seconds, so it was not trained again
     assert_allclose(resumed["penalty"], unbroken["penalty"], rtol=0.02)
     assert len(torch.load(path, weights_only=True)["state"]["history"]) == 3
@@ -148,8 +158,63 @@ def test_a_step_reads_no_value_back():
     run = training._Run(FEW[0], torch.tensor(FEW[1]), TINY, torch.device("cpu"))
     for part in (run.network, run.penalty):
         part.to("meta")  # which has no values to read
-    run.optimizer = torch.optim.AdamW(run.network.parameters())
-    assert run.step(run.inputs.to("meta"), run.labels.to("meta")).is_meta
+    filters = [W for W in run.network.parameters() if W.ndim == 4]
+    optimizers = torch.optim.AdamW(run.network.head.parameters()), Muon(filters)
+    assert run.step(run.network, optimizers, run.inputs.to("meta"), run.labels.to("meta")).is_meta
+
+
+def test_the_heads_epochs_leave_the_convolutions_alone_and_can_be_added_later(tmp_path):
+    first, path = replace(TINY, muon_rate=0.05, head="mlp"), tmp_path / "run.pt"
+    both = replace(first, head_epochs=30)
+    before = train(*FEW, first, checkpoint=path)[0]
+    after, history = train(*FEW, both, checkpoint=path)
+    assert len(history) == 33
+    assert_array_equal(embed(after, FEW[0], "pooled"), embed(before, FEW[0], "pooled"))
+    assert_array_equal(embed(after, FEW[0]), embed(train(*FEW, both)[0], FEW[0]))
+    assert history["batch_accuracy"].iloc[-1] > 0.9 > 0.5 > history["batch_accuracy"][2]
+    with pytest.raises(ValueError, match="it has head_epochs=30, not 0"):
+        train(*FEW, first, checkpoint=path)
+
+
+def test_a_run_keeps_its_precision_on_another_processor(tmp_path, monkeypatch):
+    for has_bfloat16 in (True, False):
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda has=has_bfloat16: has)
+        for path in ("moved.pt", f"{has_bfloat16}.pt"):
+            train(*FEW, replace(TINY, precision="auto"), checkpoint=tmp_path / path)
+    used = [read_checkpoint(tmp_path / f"{n}.pt")[0]["precision"] for n in ("moved", True, False)]
+    assert used == ["bfloat16", "bfloat16", "float32"]
+
+
+def test_each_image_is_mirrored_in_every_other_epoch():
+    recipe = replace(TINY, shift=0, flip=True)
+    run = training._Run(FEW[0], torch.arange(33), recipe, torch.device("cpu"))
+    mirrored = np.zeros((2, 33), bool)
+    for epoch in range(2):
+        for images, rows in run.batches(run.inputs, epoch):
+            mirrored[epoch, rows] = (images == run.inputs[rows].flip(2)).flatten(1).all(1)
+    assert (mirrored[0] != mirrored[1]).all()
+
+
+@pytest.mark.parametrize("size", [(4, 4), (8, 12), (7, 8)])
+def test_winograds_convolution_and_its_gradients_are_torchs(size):
+    torch.manual_seed(0)
+    layer, x = Convolution(64, 70), torch.randn(21, 64, *size, requires_grad=True)
+    ours, literal = layer(x), F.conv2d(x, layer.weight, padding=1)
+    assert ("Convolution" in ours.grad_fn.name()) == (size == (7, 8))  # no whole tiles
+    dy = torch.randn_like(literal)
+    pairs = ((y, *torch.autograd.grad(y, (x, layer.weight), dy)) for y in (ours, literal))
+    for found, expected in zip(*pairs, strict=True):
+        assert (found - expected).norm() < 1e-5 * expected.norm()
+
+
+@pytest.mark.parametrize("shape", [(8, 40), (16, 9)])
+def test_muon_takes_the_steps_of_newton_and_schulz(shape):
+    G = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    X = G.double() / G.norm()
+    for _ in range(4):
+        X = 3.4445 * X - 4.775 * X @ X.T @ X + 2.0315 * X @ X.T @ X @ X.T @ X
+    assert_allclose(orthogonalised(G), X, atol=1e-4)
+    assert ((torch.linalg.svdvals(X) - 1).abs() < 0.35).all()
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,20 @@
-"""The training notebook, run by papermill from another folder as a user runs it."""
+"""The training notebook and the command, run from another folder as a user runs them."""
+
+import shlex
 
 import numpy as np
 import pytest
+import torch
+from click.testing import CliRunner
 
 from orthoclass import orthogonality
+from orthoclass.cli import main
 from orthoclass.datasets import load_dataset
 from orthoclass.experiments.notebook.stored import read_run
+from orthoclass.experiments.rectification.coordinates import load_network
 
 
-def test_own_images_give_embeddings_and_a_stored_run(tmp_path, papermill):
+def test_own_images_give_embeddings_and_a_stored_run(tmp_path, papermill, monkeypatch):
     digits = load_dataset("digits")
     names = np.array(list("abcdefghij"))[digits.y[:200]]
     subjects = np.char.add(names, (np.arange(200) // 20).astype(str))
@@ -32,5 +38,30 @@ def test_own_images_give_embeddings_and_a_stored_run(tmp_path, papermill):
     assert run.table["test_orthogonality"].iloc[-1] == pytest.approx(measured, abs=1e-5)
     assert run.table[["epoch", "loss"]].to_numpy().tolist() == [[1, "cider"], [2, "cider"]]
     assert list(run.provenance["data"]) == ["mine.npz", "red.npz"]
-    assert "-p n_features 12" in run.provenance["command"]
-    assert (tmp_path / "run.pt").exists()
+
+    network = load_network(str(tmp_path / "run.pt"))
+    logits = network.classifier(torch.tensor(features.X)).detach().numpy()
+    right = np.unique(names)[logits.argmax(axis=1)] == features.y
+    assert run.table["test_softmax_accuracy"].iloc[-1] == right[features.is_test].mean()
+
+    # The command that it stored takes up its checkpoint, and writes the same files.
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "z.npz").unlink()
+    done = CliRunner().invoke(main, shlex.split(run.provenance["command"])[1:])
+    assert (done.exit_code, "test_softmax_accuracy" in done.output) == (0, True)
+    assert read_run("run.csv").table["seconds"].equals(run.table["seconds"])
+    np.testing.assert_allclose(load_dataset("z.npz").X, features.X, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("digits --loss OPL", "'opl', 'cider'"),
+        ("digits --layer last", "'embedding', 'pooled'"),
+        ("digits --npz missing/z.npz", "a folder that exists"),
+        ("iris", "holds no images"),
+    ],
+)
+def test_the_command_refuses_with_a_message(arguments, message):
+    done = CliRunner().invoke(main, ["train", *arguments.split()])
+    assert (done.exit_code, message in done.output) == (1, True)

@@ -21,7 +21,7 @@ N_SHOWN = 6
 def load_network(source: str) -> ResNet9:
     """Load the network inside a bundled embedding, or in a checkpoint of the notebook ``train``."""
     if Path(source).suffix == ".pt":
-        return ResNet9.from_state(read_checkpoint(Path(source).expanduser(), {})["network"])
+        return ResNet9.from_state(read_checkpoint(Path(source).expanduser())[1]["network"])
     if not (arrays := arrays_with("network_", source)):
         raise ValueError(f"{source} holds no network. Give a checkpoint that ends in .pt.")
     return ResNet9.from_state({name: torch.from_numpy(A) for name, A in arrays.items()})

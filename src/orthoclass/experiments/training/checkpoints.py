@@ -8,6 +8,7 @@ import torch
 from orthoclass._saving.atomic import replacing
 
 FORMAT = "orthoclass checkpoint 1"
+REMEDY = "Give another path, or delete the file to start again."
 
 
 def write_checkpoint(path: Path, settings: dict[str, Any], state: dict[str, Any]) -> None:
@@ -16,23 +17,26 @@ def write_checkpoint(path: Path, settings: dict[str, Any], state: dict[str, Any]
         torch.save({"format": FORMAT, "settings": settings, "state": state}, file)
 
 
-def read_checkpoint(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    """Return the state that a run with these settings saved. Only tensors and plain data load."""
-    remedy = "Give another path, or delete the file to start again."
+def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the settings and the state of a run. Only tensors and plain data load."""
     with path.open("rb") as file:
         try:
             saved = torch.load(file, map_location="cpu", weights_only=True)
         except MemoryError:
             raise
         except Exception as error:  # zip, pickle and torch each have their own
-            raise ValueError(f"{path} is damaged, or is no checkpoint. {remedy}") from error
+            raise ValueError(f"{path} is damaged, or is no checkpoint. {REMEDY}") from error
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
-        raise ValueError(f"{path} is not a checkpoint of this training loop. {remedy}")
+        raise ValueError(f"{path} is not a checkpoint of this training loop. {REMEDY}")
+    return {"muon_rate": 0.0} | saved["settings"], saved["state"]  # 0.2.0 had only AdamW
+
+
+def check_same_run(path: Path, saved: dict[str, Any], settings: dict[str, Any]) -> None:
+    """Refuse a checkpoint if any setting that it has used so far differs from this run's."""
     differences = [
-        f"{name}={saved['settings'].get(name)!r}, not {value!r}"
-        for name, value in settings.items()
-        if saved["settings"].get(name) != value
+        f"{name}={value!r}, not {settings.get(name)!r}"
+        for name, value in saved.items()
+        if settings.get(name) != value
     ]
     if differences:
-        raise ValueError(f"{path} is of another run: it has {'; '.join(differences)}. {remedy}")
-    return saved["state"]
+        raise ValueError(f"{path} is of another run: it has {'; '.join(differences)}. {REMEDY}")

@@ -5,8 +5,9 @@ import hashlib
 import math
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,18 @@ import pandas as pd
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from orthoclass._estimators.arrays import Labels, encode_labels, require_two_classes
 from orthoclass._estimators.devices import working_device
 from orthoclass.experiments.notebook.progress import progress
-from orthoclass.experiments.training.checkpoints import read_checkpoint, write_checkpoint
+from orthoclass.experiments.training.checkpoints import (
+    check_same_run,
+    read_checkpoint,
+    write_checkpoint,
+)
+from orthoclass.experiments.training.muon import Muon
 from orthoclass.experiments.training.perceptron import Perceptron
 from orthoclass.experiments.training.recipe import Recipe
 from orthoclass.experiments.training.resnet import ResNet9
@@ -43,17 +50,19 @@ def train(
     """
     classes, labels = encode_labels(y, len(inputs))
     require_two_classes(classes)
-    run = _Run(inputs, labels, recipe, _device(device))
     path = Path(checkpoint).expanduser() if checkpoint else None
-    history: list[dict[str, float]] = []
-    if path and path.exists():
-        state = read_checkpoint(path, run.settings)
-        history = state["history"]
+    saved, state = read_checkpoint(path) if path and path.exists() else ({}, {"history": []})
+    if saved and recipe.precision == "auto":  # a run keeps its precision on another machine
+        recipe = dataclasses.replace(recipe, precision=saved["precision"])
+    run, history = _Run(inputs, labels, recipe, _device(device)), state["history"]
+    if path and saved:
+        check_same_run(path, saved, run.settings)
         for name, part in run.parts.items():
             part.load_state_dict(state[name])
 
-    with progress(None, (recipe.epochs - len(history)) * run.n_batches, "batches") as bar:
-        for epoch in range(len(history), recipe.epochs):
+    epochs = range(len(history), recipe.epochs + recipe.head_epochs)
+    with progress(None, len(epochs) * run.n_batches, "batches") as bar:
+        for epoch in epochs:
             row = run.epoch(epoch, bar.update)
             if not math.isfinite(row["cross_entropy"] + row["penalty"]):
                 raise FloatingPointError(
@@ -64,7 +73,10 @@ def train(
             bar.set_postfix(epoch=epoch + 1, accuracy=row["batch_accuracy"], refresh=False)
             if path:
                 state = {name: part.state_dict() for name, part in run.parts.items()}
-                write_checkpoint(path, run.settings, state | {"history": history})
+                used = dict(run.settings)
+                if epoch < recipe.epochs:
+                    del used["head_epochs"]  # so it may still be changed
+                write_checkpoint(path, used, state | {"history": history})
     return run.network.eval(), pd.DataFrame(history)
 
 
@@ -103,7 +115,10 @@ class _Run:
                 f"Got {inputs.dtype} of shape {inputs.shape}."
             )
         inputs, k = np.require(inputs, requirements=["C", "W"]), int(labels.max()) + 1
-        self.recipe, self.device, precision = recipe, device, _precision(recipe, device)
+        if not images and (recipe.muon_rate or recipe.head_epochs):
+            raise ValueError("muon_rate and head_epochs are for images. Set both to 0.")
+        self.recipe, self.device = recipe, device
+        precision = _precision(device, images) if recipe.precision == "auto" else recipe.precision
         self.dtype = getattr(torch, precision)
         X = torch.from_numpy(inputs)
         self.inputs, self.labels = X.to(device), labels.to(device)
@@ -121,8 +136,10 @@ class _Run:
             self.penalty = recipe.penalty(k)
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.penalty.to(device)
+        weights = list(self.network.parameters())
+        filters = [W for W in weights if recipe.muon_rate and W.ndim == 4]
         self.optimizer = torch.optim.AdamW(
-            self.network.parameters(),
+            [W for W in weights if not (filters and W.ndim == 4)],
             weight_decay=recipe.weight_decay,
             fused=None if images else True,  # on a small head the update costs as much as the rest
         )
@@ -130,43 +147,69 @@ class _Run:
         self.parts = {
             name: getattr(self, name) for name in ("network", "penalty", "optimizer", "scaler")
         }
+        self.peak_rates: dict[Optimizer, float] = {self.optimizer: recipe.learning_rate}
+        if filters:
+            self.parts["muon"] = Muon(filters)
+            self.peak_rates[self.parts["muon"]] = recipe.muon_rate
 
     def epoch(self, epoch: int, done_one: Callable[[], object]) -> dict[str, float]:
         """Pass once over the inputs. The running totals are read only at the end."""
         start, recipe, n = time.perf_counter(), self.recipe, len(self.inputs)
+        model: nn.Module
+        if epoch < recipe.epochs:
+            inputs, model, rates = self.inputs, self.network, self.peak_rates
+            before, length = epoch, recipe.epochs
+        else:  # the head alone, with a schedule of its own
+            inputs, model = self.pooled, self.network.get_submodule("head")
+            rates = {self.optimizer: recipe.learning_rate}
+            before, length = epoch - recipe.epochs, recipe.head_epochs
+        model.train()
+        warm_up = 0.02 if recipe.muon_rate else 0.2  # Muon's steps are bounded from the start
         totals = torch.zeros(3, device=self.device)
-        for i, (batch, labels) in enumerate(self.batches(epoch)):
-            done = (epoch + (i + 0.5) / self.n_batches) / recipe.epochs
-            rate = recipe.learning_rate * min(done / 0.2, (1 - done) / 0.8)
-            self.optimizer.param_groups[0]["lr"] = rate
-            totals += len(labels) * self.step(batch, labels)
+        for i, (batch, labels) in enumerate(self.batches(inputs, epoch)):
+            done = (before + (i + 0.5) / self.n_batches) / length
+            share = min(done / warm_up, (1 - done) / (1 - warm_up))
+            for optimizer, peak in rates.items():
+                optimizer.param_groups[0]["lr"] = peak * share
+            totals += len(labels) * self.step(model, rates, batch, labels)
             done_one()
         means = zip(("cross_entropy", "penalty", "batch_accuracy"), totals.tolist(), strict=True)
         row = {"epoch": epoch + 1} | {name: total / n for name, total in means}
         return row | {"seconds": time.perf_counter() - start}
 
-    def batches(self, epoch: int) -> Iterator[tuple[Tensor, Tensor]]:
+    @cached_property
+    def pooled(self) -> Tensor:
+        """What the finished convolutions make of each image, with no augmentation."""
+        features = embed(self.network, self.inputs.cpu().numpy(), "pooled")
+        return torch.from_numpy(features).to(self.device)
+
+    def batches(self, inputs: Tensor, epoch: int) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield the inputs and their labels in a random order. Only images are augmented."""
-        recipe, n = self.recipe, len(self.inputs)
+        recipe, n = self.recipe, len(inputs)
         rng = np.random.default_rng([recipe.seed, epoch])
-        reach = [int(recipe.shift * side) for side in self.inputs.shape[1:-1]]
+        reach = [int(recipe.shift * side) for side in inputs.shape[1:-1]]
         shifts = [rng.integers(-most, most + 1, n) for most in reach]
-        draws = [rng.permutation(n), *shifts, (rng.random(n) < 0.5) & recipe.flip]
+        order = rng.permutation(n)
+        flipped = ((order + epoch) % 2 == 1) & recipe.flip  # each image in every other epoch
+        draws = [order, *shifts, flipped]
         parts = (torch.from_numpy(x).to(self.device).tensor_split(self.n_batches) for x in draws)
         for rows, *moves in zip(*parts, strict=True):
-            batch = self.inputs[rows]
+            batch = inputs[rows]
             yield augmented(batch, *moves) if shifts else batch, self.labels[rows]
 
-    def step(self, inputs: Tensor, labels: Tensor) -> Tensor:
+    def step(
+        self, model: nn.Module, optimizers: Iterable[Optimizer], inputs: Tensor, labels: Tensor
+    ) -> Tensor:
         """Learn from one batch, and return its cross-entropy, its penalty and its accuracy."""
         mixed = self.dtype != torch.float32
         with torch.autocast(self.device.type, self.dtype) if mixed else nullcontext():
-            Z = self.network(inputs)
+            Z = model(inputs)
             logits = self.network.classifier(Z if self.recipe.cross_entropy else Z.detach())
         cross_entropy, penalty = F.cross_entropy(logits.float(), labels), self.penalty(Z, labels)
-        self.optimizer.zero_grad()
+        self.network.zero_grad()
         self.scaler.scale(cross_entropy + self.recipe.lam * penalty).backward()
-        self.scaler.step(self.optimizer)
+        for optimizer in optimizers:
+            self.scaler.step(optimizer)
         self.scaler.update()
         accuracy = (logits.argmax(dim=1) == labels).float().mean()
         return torch.stack([cross_entropy, penalty.float(), accuracy]).detach()
@@ -181,9 +224,9 @@ def _device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def _precision(recipe: Recipe, device: torch.device) -> str:
-    if recipe.precision != "auto":
-        return recipe.precision
-    if device.type != "cuda":
-        return "float32"
-    return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float16"
+def _precision(device: torch.device, images: bool) -> str:
+    """Half precision where the hardware has it. A head alone gains too little on a CPU."""
+    if device.type == "cuda":
+        return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float16"
+    has_bfloat16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return "bfloat16" if images and has_bfloat16 else "float32"

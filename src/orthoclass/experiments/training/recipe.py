@@ -1,6 +1,7 @@
 """All that decides a training run, apart from its data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -10,25 +11,31 @@ from orthoclass.experiments.training.resnet import HEADS, ResNet9
 from orthoclass.losses import CIDERLoss, MCR2Loss, OPLLoss
 
 
+def _setting(default: Any, meaning: str) -> Any:
+    return field(default=default, metadata={"help": meaning})
+
+
 @dataclass(frozen=True)
 class Recipe:
-    """The notebook ``train`` explains each field. The defaults are those of its short run."""
+    """The notebook ``train`` explains the recipe. The defaults are those of its short run."""
 
-    loss: str = "opl"
-    form: str = "authors"
-    lam: float = 1.0
-    momentum: float | None = None
-    width: int = 8
-    n_features: int = 64
-    head: str = "auto"
-    epochs: int = 2
-    batch_size: int = 128
-    learning_rate: float = 0.01
-    weight_decay: float = 0.05
-    shift: float = 0.125
-    flip: bool = True
-    precision: str = "auto"
-    seed: int = 0
+    loss: str = _setting("opl", "Or cider, mcr2, or none for the cross-entropy alone.")
+    form: str = _setting("authors", "The loss as in its authors' code, or as in the paper.")
+    lam: float = _setting(1.0, "The weight of that loss.")
+    momentum: float | None = _setting(None, "Of CIDER's prototypes; by default, the form's.")
+    width: int = _setting(8, "The channels of the first convolution; the full network has 64.")
+    n_features: int = _setting(64, "The size d of the embedding.")
+    head: str = _setting("auto", "Or relu, linear or mlp; auto follows the loss.")
+    epochs: int = _setting(2, "Of the whole network.")
+    head_epochs: int = _setting(0, "Further epochs of the head alone, with no augmentation.")
+    batch_size: int = _setting(128, "The images in a step.")
+    learning_rate: float = _setting(0.01, "AdamW's, at its peak.")
+    muon_rate: float = _setting(0.0, "Muon's, for the convolutions; 0 leaves them to AdamW.")
+    weight_decay: float = _setting(0.05, "AdamW's.")
+    shift: float = _setting(0.125, "The largest random shift, as a share of the image's side.")
+    flip: bool = _setting(True, "Mirror each image in every other epoch; not for digits or text.")
+    precision: str = _setting("auto", "Or float32, bfloat16 or float16; auto follows the hardware.")
+    seed: int = _setting(0, "Of the first weights, the batches and the shifts.")
 
     def __post_init__(self) -> None:
         check_option("loss", self.loss, ("opl", "cider", "mcr2", "none"))
@@ -36,11 +43,11 @@ class Recipe:
         check_option("head", self.head, ("auto", *HEADS))
         check_option("flip", self.flip, (True, False))
         check_option("precision", self.precision, ("auto", "float32", "bfloat16", "float16"))
-        counts = {"width": 1, "n_features": 1, "epochs": 1, "batch_size": 2, "seed": 0}
-        for name, least in counts.items():
+        counts = {"width": 1, "n_features": 1, "epochs": 1, "batch_size": 2}
+        for name, least in (counts | {"head_epochs": 0, "seed": 0}).items():
             check_count(name, getattr(self, name), least=least)
-        for name in ("lam", "learning_rate", "weight_decay", "shift"):
-            check_number(name, getattr(self, name), zero=name in ("weight_decay", "shift"))
+        for name in ("lam", "learning_rate", "muon_rate", "weight_decay", "shift"):
+            check_number(name, getattr(self, name), zero=name not in ("lam", "learning_rate"))
         self.penalty(2)  # which checks the momentum
         if self.shift > 0.5:
             raise ValueError(

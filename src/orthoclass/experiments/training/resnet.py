@@ -5,6 +5,8 @@ from typing import Self
 
 from torch import Tensor, nn
 
+from orthoclass.experiments.training.winograd import Convolution
+
 HEADS = ("relu", "linear", "mlp")
 
 
@@ -68,7 +70,7 @@ class _Residual(nn.Module):
 def _convolution(inputs: int, outputs: int, pool: bool = False) -> nn.Module:
     """Pooling comes first, which leaves a quarter of the values to normalise."""
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
+        Convolution(inputs, outputs),
         nn.MaxPool2d(2) if pool else nn.Identity(),
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
