@@ -11,19 +11,30 @@ import scipy.sparse as sp
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, clone
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import orthoclass
-from orthoclass import DCR, ICR, MultiReduNet, NearestSubspace, ReduNet, Rocchio, load, save
+from orthoclass import (
+    DCR,
+    ICR,
+    ConvReduNet,
+    MultiReduNet,
+    NearestSubspace,
+    ReduNet,
+    Rocchio,
+    load,
+    save,
+)
 from orthoclass._estimators.preprocessing import ImputeScale, UnitHead
-from orthoclass._math import span
+from orthoclass._math import resolvent, span
 from orthoclass._saving.archive import KINDS
 
 NETWORKS = [ReduNet(2), MultiReduNet(2), MultiReduNet(2, normalize="last")]
 OTHERS = [ICR(), ICR(align=False), DCR(robust=True), NearestSubspace(2), Rocchio()]
+SHARPNESS = 30
 networks = pytest.mark.parametrize("net", NETWORKS, ids=repr)
 models = pytest.mark.parametrize("model", NETWORKS + OTHERS, ids=repr)
 
@@ -74,8 +85,8 @@ def test_every_public_estimator_has_a_format():
 @pytest.mark.parametrize("form", ["input", "span"])
 @pytest.mark.parametrize("data", ["wide", "repeats", "tall"])
 @pytest.mark.parametrize("wrap", [np.asarray, sp.csr_array])
-@pytest.mark.parametrize(("dtype", "atol"), [(np.float64, 1e-9), (np.float32, 1e-4)])
-def test_a_network(net, form, data, wrap, dtype, atol, again):
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_network_to_the_last_bit(net, form, data, wrap, dtype, again):
     X, y = blobs(24, 6 if data == "tall" else 40)
     if data == "repeats":
         X[3], X[4], X[5] = X[0], 0, X[1] + X[2]
@@ -84,9 +95,90 @@ def test_a_network(net, form, data, wrap, dtype, atol, again):
     loaded = again(again(net))
     assert loaded.get_params() == net.get_params()
     assert (loaded.eta_, loaded.alpha_) == (net.eta_, net.alpha_)
-    assert_allclose(loaded.transform(X_new), net.transform(X_new), atol=atol)
-    assert_allclose(loaded.training_features(), net.training_features(), atol=atol)
+    assert_array_equal(loaded.transform(X_new), net.transform(X_new))
+    assert_array_equal(loaded.training_features(), net.training_features())
     assert loaded.training_features().dtype == dtype
+
+
+def round_otherwise(monkeypatch):
+    """Change the last bits of every layer, as another machine would."""
+    factor = resolvent.factor
+    monkeypatch.setattr(
+        resolvent, "factor", lambda G, a: factor(G, a) * (1 + 2 * torch.finfo(G.dtype).eps)
+    )
+
+
+def unstable(kind):
+    """Return a pipeline with 30 layers at ηα = 4, which magnify any rounding, and its rows."""
+    X, y = np.random.default_rng(0).normal(size=(40, 60)).astype(np.float32), np.arange(24) % 3
+    net = ReduNet(30, eta=4 * 24 * 0.1 / 60)
+    if kind == "convolutional":
+        X, net = X.reshape(40, 10, 6), ConvReduNet(30, n_channels=None, eta=0.0096, eps2=1e-3)
+    elif kind == "transposed tensor":
+        X = torch.tensor(X.T.copy(), dtype=torch.float64).T
+    elif kind == "low rank":
+        X = X[:, :12] @ X[:12].astype(float)
+    with pytest.warns(ConvergenceWarning):
+        return make_pipeline(net).fit(X[:24], y), X
+
+
+@pytest.mark.parametrize("kind", ["wide", "low rank", "transposed tensor", "convolutional"])
+def test_an_unstable_network_is_the_same_or_says_that_it_is_not(kind, path, monkeypatch):
+    model, X = unstable(kind)
+    save(model, path)
+    content = pickle.dumps(model)
+    for twin in (load(path), pickle.loads(content)):
+        assert_array_equal(twin.transform(X), model.transform(X))
+
+    round_otherwise(monkeypatch)
+    if kind in ("wide", "convolutional"):
+        for restore in (lambda: load(path), lambda: pickle.loads(content)):
+            with pytest.warns(RuntimeWarning, match="cannot give the output.*smaller eta"):
+                twin = restore()
+            assert abs(twin.transform(X) - model.transform(X)).max() > 1e-3
+
+
+@networks
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_an_ordinary_network_loads_quietly_under_other_rounding(net, dtype, path, monkeypatch):
+    X, y = blobs()
+    net = clone(net).fit(X.astype(dtype), y)
+    save(net, path)
+    round_otherwise(monkeypatch)
+    assert 0 < abs(load(path).transform(fresh()) - net.transform(fresh())).max() < 1e-4
+
+
+class Learnt(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm = torch.nn.BatchNorm1d(3, dtype=torch.float64)
+
+    def forward(self, z, residuals):
+        return self.norm(-residuals).softmax(dim=1)
+
+
+@networks
+def test_a_membership_that_was_trained_after_fit(net):
+    net = clone(net).set_params(membership=Learnt()).fit(*blobs())
+    before = net.transform(fresh())
+    net.membership.eval().norm.weight.data *= 30
+    assert not np.allclose(net.transform(fresh()), before, atol=1e-3)
+    twin = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(net))))
+    assert_array_equal(twin.transform(fresh()), net.transform(fresh()))
+    for model in (net, twin):  # and training can go on
+        model.membership.norm.weight.data /= 60
+    assert_array_equal(twin.transform(fresh()), net.transform(fresh()))
+
+
+def by_a_global(z, residuals):
+    return torch.softmax(-SHARPNESS * residuals, dim=1)
+
+
+def test_a_membership_that_has_changed_behind_the_models_back(monkeypatch):
+    content = pickle.dumps(ReduNet(2, membership=by_a_global).fit(*blobs()))
+    monkeypatch.setitem(globals(), "SHARPNESS", 1)
+    with pytest.warns(RuntimeWarning, match="cannot give the output"):
+        pickle.loads(content)
 
 
 @networks
@@ -109,7 +201,7 @@ def test_the_axes_survive_a_machine_that_would_choose_others(net, wrap, gap, pat
 @pytest.mark.parametrize("form", ["input", "span"])
 def test_a_file_is_about_as_large_as_the_samples(net, form, path):
     rng = np.random.default_rng(0)
-    entries = (rng.random(2000), (np.arange(2000) % 100, rng.integers(10**6, size=2000)))
+    entries = (rng.random(2000), (np.arange(2000) % 100, rng.integers(10**5, size=2000)))
     for X, size in [(sp.csr_array(entries), 16 * 2000), (blobs(100, 120)[0], 8 * 12000)]:
         save(clone(net).set_params(output=form).fit(X, np.arange(100) % 3), path)
         assert path.stat().st_size < size + 6000

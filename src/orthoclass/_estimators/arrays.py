@@ -125,7 +125,7 @@ def read_rows(
         block = np.require(block, numpy_dtype, ["C", "W", "E"])
         # NumPy calls a single reversed row or column contiguous; torch refuses its stride.
         block = torch.from_numpy(block.copy() if min(block.strides) < 0 else block)
-    block = block.to(device).to(dtype)
+    block = block.to(device).to(dtype).contiguous()  # another layout would round otherwise
     if not block.sum().isfinite() and not block.isfinite().all():  # the sum is the quick test
         row, column = (~block.isfinite()).nonzero()[0].tolist()
         raise _not_finite(rows.start + row, column)

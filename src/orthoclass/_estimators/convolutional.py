@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 from tqdm import trange
 
-from orthoclass._estimators import arrays
+from orthoclass._estimators import arrays, probes
 from orthoclass._estimators.arrays import Checked, Labels, Output, Samples
 from orthoclass._estimators.base import Classifier, Estimator, Transformer
 from orthoclass._estimators.checks import check_count, check_number, check_option, require_memory
@@ -406,6 +406,7 @@ class ConvReduNet(Classifier, Transformer, Estimator):
         record.header["shape"] = list(self._shape)
         record.put_classes(self.classes_)
         record.put(samples=self._samples, labels=self._labels, filters=self.filters_)
+        record.put(probes=self._probes())
 
     def _read(self, record: Record) -> None:
         """Build the layers again."""
@@ -419,6 +420,13 @@ class ConvReduNet(Classifier, Transformer, Estimator):
         )
         self._keep(rows, self._shape[0] if filters is None else len(filters), device)
         self._build(filters)
+        if "probes" in record:
+            probes.check(record, self._probes(), self._samples.dtype, type(self).__name__)
+
+    def _probes(self) -> Tensor:
+        rows = self._samples[probes.chosen(len(self._labels))].flatten(1)
+        width = _layer(self._stack, 0).width
+        return probes.digests(rows, lambda x: self._stack(x.unflatten(1, self._shape)), width)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,8 +1,10 @@
 """What ReduNet and Multi-ReduNet share: validation, the frame, membership, and `transform`."""
 
+import copy
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from numbers import Integral
@@ -21,7 +23,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from orthoclass._estimators import arrays
+from orthoclass._estimators import arrays, probes
 from orthoclass._estimators.arrays import Checked, Labels, Output, Samples
 from orthoclass._estimators.base import Estimator, Transformer
 from orthoclass._estimators.checks import (
@@ -50,14 +52,15 @@ from orthoclass._estimators.network_settings import (
     resolve_step,
 )
 from orthoclass._estimators.record import Record
-from orthoclass._estimators.stored_span import read_span, write_span
+from orthoclass._estimators.stored_span import is_stored, read_span, write_span
 from orthoclass._math import rate
 from orthoclass._math.module import released
 from orthoclass._math.networks.frame import Frame
 from orthoclass._math.networks.layer import Layer, Rule
+from orthoclass._math.networks.membership import Membership
 from orthoclass._math.networks.network import LayerStack
 from orthoclass._math.networks.sparse_spans import SparseSpans
-from orthoclass._math.rows import Rows, dense, reciprocal, sphere, unit_rows
+from orthoclass._math.rows import Rows, dense, reciprocal, sphere, take, unit_rows
 from orthoclass._math.span import Span
 
 if TYPE_CHECKING:
@@ -130,9 +133,10 @@ class Network(Transformer, Estimator):
             factors = [alpha * m / m_j if self.membership == "paper" else 1 for m_j in sizes]
             sharpness = self.lam * torch.tensor(factors, dtype=dtype, device=device)
             self._function = self.membership if is_function(self.membership) else None
-            frame, Z = self._find_frame(checked, device)
+            self._function_at_fit = _snapshot(self._function)  # a module may be trained later
+            frame, Z = self._find_frame(checked, device, unit_rows)
             require_several_directions(Z, d)
-            self._build(frame, Z, sharpness, None)
+            self._build(frame, Z, sharpness, self._function, None)
         return self
 
     @own_precision()
@@ -257,7 +261,9 @@ class Network(Transformer, Estimator):
             other = "an instance of a classifier that has predict_proba, a function f(z, residuals)"
             check_option("membership", self.membership, ("balanced", "paper"), other=other)
 
-    def _find_frame(self, X: Checked, device: torch.device) -> tuple[Frame, Rows]:
+    def _find_frame(
+        self, X: Checked, device: torch.device, to_unit: Callable[[Rows], Rows]
+    ) -> tuple[Frame, Rows]:
         """Choose the coordinates by shape, and return the unit training rows in them."""
         m, d = X.shape
         stays_sparse = sp.issparse(X) and m < d
@@ -270,7 +276,7 @@ class Network(Transformer, Estimator):
             f"Finding coordinates for {m} samples of {d} features",
             "Use fewer samples.",
         )
-        rows = unit_rows(arrays.read_rows(X, device))
+        rows = to_unit(arrays.read_rows(X, device))
         if as_given:
             frame, Z = Frame(None), rows if stays_sparse else dense(rows, device)
         else:
@@ -279,13 +285,18 @@ class Network(Transformer, Estimator):
         return frame, Z
 
     def _keep(self, rows: Rows, frame: Frame) -> None:
-        """Keep the unit rows for `save` if that is cheap. It can restore others from the layers."""
+        """Keep the unit rows for `save` if that is cheap. Otherwise it stores their coordinates."""
         stays_sparse = sp.issparse(rows) and rows.shape[0] < rows.shape[1]
         shared = isinstance(frame.span, Span) and frame.span.B is rows
         self._samples = rows if stays_sparse or shared else None
 
     def _build(
-        self, frame: Frame, Z: Rows, sharpness: Tensor, classifiers: list[Probabilistic] | None
+        self,
+        frame: Frame,
+        Z: Rows,
+        sharpness: Tensor,
+        function: Membership | None,
+        classifiers: list[Probabilistic] | None,
     ) -> None:
         """Train on the rows Z in their frame, on the device and in the type of ``sharpness``.
 
@@ -300,7 +311,9 @@ class Network(Transformer, Estimator):
             "Use fewer samples or layers, or pass float32 data.",
         )
         rule = Rule.of(self._labels, self.alpha_, self.eta_ * self.alpha_, sharpness)
-        self._rule, self._frame = rule._replace(membership=self._function), frame
+        self._rule, self._frame = rule._replace(membership=function), frame
+        Z = Z if sp.issparse(Z) else Z.to(sharpness.dtype).contiguous()
+        self._coordinates = Z if self._samples is None else None
         self._layers: list[Layer] = []
         self._classifiers = classifiers or []
         with torch.no_grad():  # a function may have parameters
@@ -389,46 +402,66 @@ class Network(Transformer, Estimator):
         return None
 
     def _write(self, record: Record) -> None:
-        """Store the samples and the settings: the layers can be far larger than they."""
-        span, samples = self._frame.span, self._unit_samples()
+        """Store, to the last bit, what the layers were built from: they can be far larger."""
         fitted = record.header["fitted"] = asdict(self._settings)
         if fitted["normalize"] is None:
             del fitted["normalize"]
         if self._classifiers:
             record.header["memberships"] = self._classifiers
-        if self._function:
-            record.header["function"] = self._function
+        if self._function is not None:
+            record.header.update(function=self._function, function_at_fit=self._function_at_fit)
         record.put_classes(self.classes_)
-        record.put(samples=samples, labels=self._labels, sharpness=self._rule.sharpness)
-        if self._stack.in_span and isinstance(span, Span):
+        record.put(labels=self._labels, sharpness=self._rule.sharpness)
+        span, samples = self._frame.span, self._samples
+        if span is None:
+            record.put(samples=self._coordinates if samples is None else samples)
+        else:
+            record.put(samples=samples, coordinates=self._coordinates)
+        if isinstance(span, Span) and (self._stack.in_span or samples is None):
             write_span(record, span, samples)
+        record.put(probes=self._probes())
 
     def _read(self, record: Record) -> None:
         """Build the layers again, on the same axes."""
         self._settings, device = Settings(**record.header["fitted"]), self._device_on_loading()
-        self.classes_, samples = record.classes(), record.rows("samples", self.n_features_in_)
-        self._labels = record.labels(samples.shape[0], len(self.classes_))
-        sharpness = torch.tensor(record.array("sharpness", len(self.classes_))).to(device)
         self._function = record.header.get("function")
-        if not (self._function is None or callable(self._function)):
+        self._function_at_fit = record.header.get("function_at_fit", self._function)
+        if not all(f is None or callable(f) for f in (self._function, self._function_at_fit)):
             raise ValueError("function is not a function")
-        if self._settings.output == "span":
+        self.classes_, (frame, Z) = record.classes(), self._stored_frame(record, device)
+        self._labels = record.labels(Z.shape[0], len(self.classes_))
+        sharpness = torch.tensor(record.array("sharpness", len(self.classes_))).to(device)
+        classifiers = list(record.header.get("memberships", []))
+        self._build(frame, Z, sharpness, _snapshot(self._function_at_fit), classifiers)
+        self._stack.set_membership(self._function)
+        if "probes" in record:
+            probes.check(record, self._probes(), self._dtype, type(self).__name__)
+
+    def _stored_frame(self, record: Record, device: torch.device) -> tuple[Frame, Rows]:
+        """Return what `_find_frame` gave to `fit`."""
+        d = self.n_features_in_
+        if "coordinates" in record:
+            span, self._samples = read_span(record, None, d, device), None
+            coordinates = record.array("coordinates", None, len(span.L) + 1)
+            return Frame(span), torch.tensor(coordinates, device=device)
+        samples = record.rows("samples", d)
+        frame, Z = self._find_frame(samples, device, _float64_copy)
+        found = frame.span if self._settings.output == "span" else None
+        if isinstance(found, Span) and not is_stored(record, found, self._samples):
             rows = arrays.read_rows(samples, device, torch.float64)
-            span = read_span(record, rows, device)
+            span = read_span(record, rows, d, device)
             frame, Z = Frame(span), torch.nn.functional.pad(span.project(rows), (0, 1))
             self._keep(rows, frame)
-        else:
-            frame, Z = self._find_frame(samples, device)
-        self._build(frame, Z, sharpness, list(record.header.get("memberships", [])))
+        return frame, Z
 
-    def _unit_samples(self) -> Rows:
-        """Return the unit training rows. Dense ones that were not kept, the layers can restore."""
-        if self._samples is not None:
-            return self._samples
-        m, d, sharpness = len(self._labels), self.n_features_in_, self._rule.sharpness
-        job = f"Storing {m:,} samples of {d:,} features"
-        require_memory(16 * m * d, sharpness.device, job, "Free some memory, and try again.")
-        return self._frame.vectors(next(self._training_stages(0))).to(sharpness.dtype)
+    def _probes(self) -> Tensor:
+        numbers = probes.chosen(len(self._labels)).to(self._rule.sharpness.device)
+        if self._samples is None:
+            rows = self._frame.vectors(take(self._coordinates, numbers))
+        else:
+            rows = take(self._samples, numbers)
+        width = max(self._layers[0].width, self._n_features_out)
+        return probes.digests(rows, partial(probes.by_softmax, self._stack), width)
 
     def _require_output(self, n: int, itemsize: int, device: torch.device) -> None:
         require_memory(
@@ -437,3 +470,15 @@ class Network(Transformer, Estimator):
             f"An output of {n} × {self._n_features_out}",
             "Transform fewer rows at a time, or fit with output='span' for fewer columns.",
         )
+
+
+def _float64_copy(rows: Rows) -> Rows:
+    """Take stored unit rows as they are: scaling them again would change their last bits."""
+    return rows.astype(np.float64) if sp.issparse(rows) else rows.to(torch.float64, copy=True)
+
+
+def _snapshot(function: Membership | None) -> Membership | None:
+    """Return a copy of a membership with its present parameters, if it can be copied."""
+    with suppress(TypeError, RuntimeError):  # it holds an open file, say, or a tensor's graph
+        return copy.deepcopy(function)
+    return function

@@ -111,7 +111,7 @@ class ReduNet(Network):
         return self._settings.n_layers * layer + 3 * sum(sizes) * r + 3 * r * r
 
     def _train(self, Z: Rows, fit_classifiers: bool) -> Frame:
-        Z = self._first = Z.to(self._rule.sharpness.dtype)
+        self._first = Z
         for layer in range(self._settings.n_layers):
             if layer:
                 Z = self._through(layer - 1, Z)
@@ -238,7 +238,7 @@ class MultiReduNet(Network):
             self._spans, self._first = SparseSpans.of(Z, rule, turn=not each)
         else:
             off = int(self._frame.span is not None)
-            Z = Z[:, : Z.shape[1] - off].to(rule.sharpness.dtype)
+            Z = Z[:, : Z.shape[1] - off]
             self._spans, self._first = DenseSpans.of(Z, rule, off, turn=not each)
         train = train_class if each else train_spectrum
         trained = [

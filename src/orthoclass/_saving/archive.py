@@ -119,13 +119,19 @@ def load(path: str | os.PathLike[str]) -> Any:
     Returns
     -------
     estimator or sklearn.pipeline.Pipeline
-        The fitted model, whose output is the saved one's up to rounding. If its ``device`` is a
-        GPU that this machine lacks, that parameter becomes None.
+        The fitted model. Its output is the saved one's: exactly with the same machine, libraries
+        and number of threads, and otherwise up to rounding. If its ``device`` is a GPU that this
+        machine lacks, that parameter becomes None.
 
     Raises
     ------
     ValueError
         If the file is damaged, is not a saved model, or needs a newer release.
+
+    Warns
+    -----
+    RuntimeWarning
+        If a network's layers magnify this machine's rounding so much that its output has changed.
 
     Examples
     --------
