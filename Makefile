@@ -49,7 +49,7 @@ notebooks: $(READY)
 	$(BIN)/python tools/run_notebooks.py $(ARGS)
 
 bench: $(READY)
-	$(BIN)/python -m orthoclass.experiments.benchmark $(ARGS)
+	$(BIN)/python -m orthoclass benchmark $(ARGS)
 
 $(READY): constraints.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: name it with make PYTHON=...")'

@@ -17,11 +17,12 @@
 # This writes the report as one web page, with no code in it:
 #
 # ```bash
-# python -m orthoclass.experiments.report notebooks/your_data.ipynb report.html \
-#   -p data tumours.csv -p label diagnosis -p markers genes.csv
+# orthoclass report tumours.csv --label diagnosis --markers genes.csv
 # ```
 #
-# `papermill notebooks/your_data.ipynb report.ipynb` takes the same parameters.
+# The command runs this notebook, and each parameter is an option: `save_model` is `--save-model`.
+# To get a notebook in place of a page, run
+# `papermill notebooks/your_data.ipynb report.ipynb -p data tumours.csv -p label diagnosis`.
 
 # %% tags=["parameters"]
 data = "khan_srbct"  # your file, or a dataset's name
@@ -30,7 +31,7 @@ labels_from = ""  # or a second file that holds them
 groups = ""  # the column that names the subjects, if it is not found; False if there are none
 read_options = ""  # other arguments of read_table, written as in Python
 scaling = "none"  # or "standard", "log1p", or "logcpm" for log counts per million
-models = "all"  # which of ours to try, with commas; the baselines always run
+models = "all"  # which models to try, with commas; the standard methods always run
 folds = 5  # of the cross-validation
 shuffles = 3  # how many times to run it all again with shuffled labels
 max_samples = 2000  # a larger file is sampled down to about this many
@@ -43,7 +44,7 @@ load_model = ""  # or one saved earlier, to label new_data with no training
 new_data = ""  # a file of samples to label
 new_read_options = ""  # arguments of read_table, where that file differs from the first
 predictions = ""  # a .csv file to write its labels to
-accept = ""  # go on although new_data is "unlike" the first file, or features look like "codes"
+accept = ""  # go on although features look like "codes", or new samples are "unlike" the first
 
 # %% tags=["hide-input"]
 from dataclasses import fields
@@ -54,7 +55,17 @@ from sklearn.pipeline import make_pipeline
 
 from orthoclass import ImputeScale, ReduNetClassifier
 from orthoclass.experiments.notebook import parameters, plots, stored, user_tables
-from orthoclass.report import files, memory, pictures, ranking, results, saved, second
+from orthoclass.report import (
+    files,
+    memory,
+    pictures,
+    ranking,
+    results,
+    saved,
+    second,
+    summary,
+    unlike,
+)
 from orthoclass.report.study import Settings, Study, select
 
 names = [field.name for field in fields(Settings)]
@@ -88,19 +99,19 @@ if new_data:  # read now, so that a fault in it costs no work
     new = files.with_class_names(new)
     user_tables.show(new)
     settings.check_values(new)
-    unlike, about_range = memory.unlike(known, new, "unlike" in accepted)
 
 # %% [markdown]
 # ## Do the features predict the labels?
 #
 # The samples are dealt into folds, and each fold is predicted by a model that was trained on the
 # others. The score is the *balanced accuracy*: the share of each class that is right, averaged over
-# the classes, so that a large class cannot hide a small one.
+# the classes, so that a large class cannot hide a small one. Its interval allows for the number of
+# subjects in each class.
 
 # %% tags=["hide-input"]
 if samples:
     study = Study(samples, settings)
-    user_tables.tell(*results.verdict(study), results.design(study), *study.notes)
+    user_tables.tell(results.design(study), results.control(study), *study.notes)
     plots.show_table(*results.mistakes(study))
     user_tables.tell(results.about_probabilities(study))
 
@@ -134,39 +145,36 @@ if samples:
 # %% [markdown]
 # ## The same measurement in plain code
 #
-# Here is the first fold once more. The means that fill missing cells, and any scaling, come from
+# Here is the first fold once more. The values that fill missing cells, and any scaling, come from
 # the training rows only. The classifier tunes itself on folds of its own, so it too is told which
 # rows are of one subject.
 
 # %%
 if samples and study.chosen == "redunet-classifier":
     X, y, test = samples.X.astype(float), samples.y, study.true.fold == 0
-    pipeline = make_pipeline(ImputeScale(scaling), ReduNetClassifier(device=device))
-    subjects = None if samples.groups is None else study.groups[~test]
-    pipeline.fit(X[~test], y[~test], redunetclassifier__groups=subjects)
+    pipeline = make_pipeline(
+        ImputeScale(scaling, fill="detection"), ReduNetClassifier(device=device)
+    )
+    pipeline.fit(X[~test], y[~test], redunetclassifier__groups=samples.units[~test])
     guess = pipeline.predict(X[test])
     assert np.array_equal(guess, study.true.predicted["redunet-classifier"][test])
 
 # %% [markdown]
 # ## Which features differ between the classes?
 #
-# The features are ranked by analysis of variance, which for two classes is the t-test. Each is
-# listed under the class where it stands out most. The rows of one subject count as one.
-#
-# *FDR*, the false discovery rate, is the share of flukes to expect among this feature and all
-# stronger ones. It is found by shuffling the labels. *Chosen* is how often the feature is among its
-# class's strongest when a random half of the samples is left out: near 1, it does not depend on a
-# few of them. A difference may be a cause of the class, an effect of it, or an effect of how the
-# samples were collected.
+# Each feature is tested alone, and is listed under the class where it stands out most. *FDR*, the
+# false discovery rate, is the share of flukes to expect among this feature and all stronger ones. A
+# *fold change* is the class's mean over that of the other samples. A difference may be a cause of
+# the class, an effect of it, or an effect of how the samples were collected.
 
 # %% tags=["hide-input"]
 if samples:
     ranked = ranking.ranking(samples, scaling, seed)
-    named = ranking.discoveries(ranked)
-    user_tables.tell(ranking.verdict(ranked))
+    named, design = ranking.discoveries(ranked), ranking.Design(samples)
+    user_tables.tell(ranking.verdict(ranked, design), ranking.methods(ranked, design))
     if len(named):
         strongest = ranking.strongest(named)
-        plots.show_table(ranking.readable(strongest), "The strongest for each class")
+        plots.show_table(ranking.readable(strongest, design), "The strongest for each class")
     if len(named) and len(classes) <= results.MOST_CLASSES:
         drawn = strongest.sort_values(["place", "rank"])["feature"][:4]
         lines, y = -(-len(drawn) // 2), classes.searchsorted(samples.y)
@@ -190,16 +198,14 @@ if samples:
         )
     if markers:
         files.write_csv(markers, ranked)
-    user_tables.tell(
-        f"The whole ranked list is in {markers}." if markers else "markers= writes them all."
-    )
+        user_tables.tell(f"The whole ranked list is in {markers}.")
 
 # %% [markdown]
 # ## Would another method do better?
 #
-# All of these are scored on the same folds. The best of many looks better than it is, so the report
-# keeps to `redunet-classifier` unless `models` leaves it out. *Shuffled* is the balanced accuracy
-# with the labels dealt out at random, subject by subject: the score when there is nothing to learn.
+# All of these are scored on the same folds. The best of many looks better than it is, so the
+# report's model is named beforehand. *Shuffled* is the balanced accuracy with the labels dealt out
+# at random, subject by subject: the score when there is nothing to learn.
 #
 # `redunet-classifier`
 # : A rate-reduction network that chooses its own scaling and tunes itself on each training fold.
@@ -211,11 +217,13 @@ if samples:
 # : No network: that same subspace, or the nearest class mean in angle.
 #
 # Baselines
-# : The standard methods: ridge and logistic regression with classes weighted equally, five nearest
-#   neighbours, and always naming the largest class.
+# : The standard methods, on standardised features: ridge and logistic regression with classes
+#   weighted equally, five nearest neighbours, and always naming the largest class. Ridge regression
+#   also runs on the features as they are.
 
 # %% tags=["hide-input"]
 if samples:
+    user_tables.tell(results.comparison(study))
     plots.show_table(results.scores(study), "Held-out scores, ± their deviation between folds")
     if csv:
         rows = study.table().assign(dataset=samples.name, scaling=scaling, seed=seed)
@@ -226,7 +234,7 @@ if samples:
 #
 # The model of this report is trained once more, on all the folds.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "terminal"]
 if samples and (save_model or new_data):
     model = study.fit(study.chosen)
 if save_model:
@@ -243,33 +251,32 @@ if save_model:
 
 # %% tags=["hide-input"]
 if new_data:
+    far, about_range = unlike.judge(model, known, new, "unlike" in accepted)
     fitted = memory.was_fitted(known, new)
-    labelled = second.predictions(model, new, unlike, fitted)
+    labelled = second.predictions(model, new, far, fitted)
     on_new = second.score(labelled["predicted"], new, model.classes_, fitted)
     user_tables.tell(*on_new, about_range)
 
     table = labelled.filter(["row", "sample", "label", "predicted", "probability"]).set_index("row")
-    table["note"] = np.select(
-        [unlike.astype(bool), fitted], ["far outside", "used in training"], ""
-    )
+    table["note"] = np.select([far.astype(bool), fitted], ["far outside", "used in training"], "")
     if "probability" in table:
-        table = table.iloc[np.lexsort([table["probability"].round(2), ~unlike.astype(bool)])]
+        table = table.iloc[np.lexsort([table["probability"].round(2), ~far.astype(bool)])]
         table["probability"] = ["> 0.99" if p > 0.995 else f"{p:.2f}" for p in table["probability"]]
     title = f"Predictions for {min(40, len(table))} of {len(table)} samples"
     title += ", the most doubtful first" * ("probability" in table)
     plots.show_table(table[:40].rename_axis(index=None, columns="row"), title)
     if predictions:
         files.write_csv(predictions, labelled)
-    user_tables.tell(
-        f"They are all in {predictions}." if predictions else "predictions= writes them all."
-    )
+        user_tables.tell(f"They are all in {predictions}.")
 
 # %% [markdown]
 # ## Summary
 
 # %% tags=["hide-input", "terminal"]
 if samples:
-    user_tables.tell(" ".join(results.verdict(study)), ranking.verdict(ranked))
+    user_tables.tell(*summary.answer(study))
+    plots.show_table(*summary.by_class(study))
+    user_tables.tell(summary.TERMS, summary.features(ranked, design))
 if new_data:
     counts = labelled["predicted"].value_counts().sort_index()
     called = ", ".join(f"{count} as {name}" for name, count in counts.items())
@@ -281,11 +288,14 @@ if new_data:
 # `markers`
 # : A line for each feature, the strongest first: its `rank`, its name (`feature`), any text that
 #   the file has about it, the `class` in which it stands out, the `direction` of that, and each
-#   class's mean in the file's units (`mean_` and the class). Then the statistic `F`, after any
-#   logarithm; `p`, the share of all features that are as strong over 299 shuffles of the labels;
-#   `fdr`, by Benjamini and Hochberg's rule; and `chosen`, the share of 100 random halves in which
-#   it is among the top 50 for its class and direction, or the top tenth if that is fewer. The
-#   report names those with an `fdr` up to 0.05, and only if the best has one up to 0.01.
+#   class's mean in the file's units (`mean_` and the class). Then, after any logarithm, the
+#   statistic `F` (for a t-test, $t^2$); `p`; `fdr`, by Benjamini and Hochberg's rule; `chosen`, the
+#   share of 100 random halves of the subjects in which `p` is still at most 0.05; and the `test`
+#   that gave `p` ({ref}`guide-tests`). A feature that cannot be tested, such as a constant one, has
+#   no `p`. Last come the class's mean over that of the other samples (`fold_change`), the same as a
+#   `difference`, and each class's number of missing cells (`missing_` and the class). Under
+#   `logcpm`, the first two are of counts per million. If your file holds logarithms, read
+#   `difference`, which is then the log fold change; with negative values, `fold_change` is empty.
 #
 # `predictions`
 # : A line for each new sample, in its file's order: `row` (from 1), its `sample` name and true
@@ -303,4 +313,5 @@ if new_data:
 # : See {ref}`ch-saving`. A baseline is never saved: the format holds only this package's models.
 #
 # In the tables, text that a spreadsheet would run as a formula has an apostrophe in front. All but
-# `csv` say something of single samples, so a new one is readable by its owner only.
+# `csv` say something of single samples, so a new one is readable by its owner only. So is the
+# notebook that the command `papermill` writes.

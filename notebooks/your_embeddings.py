@@ -17,12 +17,12 @@
 # This writes the report as one web page, with no code in it:
 #
 # ```bash
-# python -m orthoclass.experiments.report notebooks/your_embeddings.ipynb report.html \
-#   -p data vectors.npy -p labels_from labels.txt -p rectified rectified.npz -p save_model map.npz
+# orthoclass rectify vectors.npy --labels-from labels.txt --rectified z.npz --save-model map.npz
 # ```
 #
-# `papermill notebooks/your_embeddings.ipynb report.ipynb` takes the same parameters, and writes a
-# notebook. {ref}`ch-guide` has more commands.
+# The command runs this notebook, and each parameter is an option. {ref}`ch-guide` has more
+# commands. To get a notebook in place of a page, run
+# `papermill notebooks/your_embeddings.ipynb report.ipynb -p data vectors.npy ...`.
 
 # %% tags=["parameters"]
 data = "fashion_opl"  # your file, or a dataset's name
@@ -40,11 +40,11 @@ seed = 0  # of the split and the head
 device = "cpu"  # or "cuda", or "auto"
 rectified = ""  # an .npy, .npz or .csv file to write the rectified rows to
 save_model = ""  # an .npz file to write the map to
-load_model = ""  # or one saved earlier, to map new_data with no fitting
+load_model = ""  # a file with a map that was saved earlier, to apply with no fitting
 new_data = ""  # a file of more embeddings from the same model
 new_read_options = ""  # arguments of read_table, where that file differs from the first
 new_rectified = ""  # a file to write its rectified rows to
-accept = ""  # go on although new_data is "unlike" the first file, or features look like "codes"
+accept = ""  # go on although features look like "codes", or new samples are "unlike" the first
 
 # %% tags=["hide-input"]
 import warnings
@@ -67,6 +67,7 @@ from orthoclass.report import (
     results,
     saved,
     second,
+    unlike,
 )
 
 names = [field.name for field in fields(rectifying.Settings)]
@@ -100,7 +101,6 @@ if new_data:  # read now, so that a fault in it costs no work
     new = second.read(new_data, samples or model, memory.options(known), options, new_options)
     user_tables.show(files.with_class_names(new))
     rectifying.check_values(new)
-    unlike, about_range = memory.unlike(known, new, "unlike" in accepted)
 
 # %% [markdown]
 # ## Does each class get an axis?
@@ -225,8 +225,9 @@ if samples:
 if samples:
     scores = pd.DataFrame(index=["rocchio", "ridge", "knn", "majority"])
     for stage, (Z, y, Z_held, y_held) in stages.items():
+        classifiers = [Rocchio(), *(models.unscaled(name, Z) for name in scores.index[1:])]
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of many classes
-            guesses = [models.build(name, Z).fit(Z, y).predict(Z_held) for name in scores.index]
+            guesses = [each.fit(Z, y).predict(Z_held) for each in classifiers]
         scores[stage] = [folds.balanced_accuracy(y_held, guess) for guess in guesses]
 
 # %% tags=["hide-input", "terminal"]
@@ -266,6 +267,7 @@ if save_model:
 if rectified:
     files.write_features(rectified, model.transform(samples.X), columns, samples, fitted)
 if new_data:
+    _, about_range = unlike.judge(model, known, new, "unlike" in accepted)
     Z, seen = saved.apply(model.transform, new.X), memory.was_fitted(known, new)
     if new_rectified:
         files.write_features(new_rectified, Z, columns, new, seen)
@@ -294,7 +296,7 @@ if written := ", ".join(filter(None, [rectified, new_rectified])):
 #
 # The map has used the labels of the rows that it was fitted on, so those would score well even on
 # noise. Every format marks them as `was_fitted`, and the notebooks never score them as new. Test
-# whatever you build on the other rows. `-p fit_on all` fits the written map on every row, after the
+# whatever you build on the other rows. `--fit-on all` fits the written map on every row, after the
 # report is made.
 #
 # `.npy`

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from sklearn.pipeline import make_pipeline
 
-from orthoclass import ImputeScale, load
+from orthoclass import ImputeScale, ReduNetClassifier, Rocchio, load
 from orthoclass._estimators.preprocessing import SCALINGS
 from orthoclass.datasets import Dataset, load_dataset
-from orthoclass.report import files, memory
+from orthoclass.report import files, folds, memory, unlike
 
 SAVED = Path(__file__).parents[1] / "_saving" / "files"
 
@@ -20,7 +21,7 @@ SAVED = Path(__file__).parents[1] / "_saving" / "files"
 def cohorts():
     """Khan's two parts, which were measured apart, as ratios and not their logarithms."""
     khan = load_dataset("khan_srbct")
-    khan = replace(khan, X=100 * np.exp(khan.X))
+    khan = folds.with_units(replace(khan, X=100 * np.exp(khan.X)))
     return files.take(khan, ~khan.is_test), files.take(khan, khan.is_test)
 
 
@@ -28,21 +29,22 @@ def cohorts():
 def test_a_real_second_cohort_passes_and_a_changed_one_does_not(scaling, cohorts):
     first, new = cohorts
     known = pickle.loads(pickle.dumps(memory.remember(ImputeScale(scaling), first, {})))
-    assert memory.unlike(known, new, False)[0].sum() <= 2
+    assert unlike.judge(known, known, new, False)[0].sum() <= 2
     changed = {"size|nearest": np.log2(1 + new.X), "nearest class mean": new.X[:, ::-1]}
     changed["cells, 90% are missing"] = np.where(np.arange(2308) % 10, np.nan, new.X)
     if scaling != "logcpm":  # which takes a factor out
         changed["size .root"] = new.X * 0.2
     for how, X in changed.items():
         with pytest.raises(ValueError, match=f"Far outside.*({how}).*accept='unlike'"):
-            memory.unlike(known, replace(new, X=X), False)
+            unlike.judge(known, known, replace(new, X=X), False)
 
 
 @pytest.mark.parametrize("form", [np.array, sp.csr_array])
 def test_training_rows_are_known_again_in_another_precision(form):
     X = np.random.default_rng(0).lognormal(size=(30, 9))
     X[X < 0.5], X[3, 3] = 0, np.nan
-    known = memory.remember(ImputeScale("log1p"), Dataset("a", form(X[:20]), np.arange(20) % 2), {})
+    first = folds.with_units(Dataset("a", form(X[:20]), np.arange(20) % 2))
+    known = memory.remember(ImputeScale("log1p"), first, {})
     new = Dataset("b", X.astype(np.float32), None)
     assert memory.was_fitted(known, new).tolist() == [True] * 20 + [False] * 10
     assert not memory.was_fitted(known.fit(X), new).any()  # a new fit forgets the old file
@@ -50,7 +52,7 @@ def test_training_rows_are_known_again_in_another_precision(form):
 
 def test_a_file_of_format_1_says_that_it_cannot_compare():
     step = load(SAVED / "pipeline_table.npz")[0]
-    marks, said = memory.unlike(step, Dataset("b", np.ones((2, 12)), None), False)
+    marks, said = unlike.judge(step, step, Dataset("b", np.ones((2, 12)), None), False)
     assert marks.tolist() == [None, None]
     assert "does not record the range" in said
     assert memory.options(step) == {}
@@ -60,5 +62,64 @@ def test_a_file_of_format_1_says_that_it_cannot_compare():
 def test_a_released_file_keeps_what_it_knew(name):
     step = load(SAVED / f"{name}.npz")[0]
     new = Dataset("b", np.array([[14.0, 8, 8, 8, 8], [14, 8, 8, 8, 800]]), None)
-    assert memory.unlike(step, new, False)[0].tolist() == [False, True]
+    assert unlike.judge(step, step, new, False)[0].tolist() == [False, True]
     assert memory.options(step)["relabel"] == {"A": "a"}
+
+
+def judged(X, y, X_new, last=ReduNetClassifier, older=False):
+    """Fit on X, and say what the model makes of the new rows."""
+    names = np.array(["glucose", *(f"f{j}" for j in range(1, X.shape[1]))])
+    model = make_pipeline(ImputeScale(fill="detection"), last()).fit(X, y)
+    known = memory.remember(model[0], folds.with_units(Dataset("a", X, y, names)), {})
+    for name in ("lowest", "highest", "gaps") if older else ():
+        del memory.source(known).arrays[name]
+    return unlike.judge(model, known, Dataset("b", X_new, None, names), False)
+
+
+def clinic(d=100, strong=1):
+    y = np.arange(60) % 2
+    X = np.random.default_rng(0).normal(10, 1, (60, d))
+    X[:, :strong] = X[:, :strong] / 2 + 2.5 * y[:, None]
+    return X[:40], y[:40], X[40:]
+
+
+@pytest.mark.parametrize("options", [{}, {"last": Rocchio}, {"older": True}])
+def test_one_column_in_other_units_stops_it_if_the_model_relies_on_it(options):
+    X, y, new = clinic()
+    assert judged(X, y, new, **options)[1].startswith("No sample of b lies far outside")
+    new[:, 0] /= 18
+    for rows in (new, new[:1]):
+        with pytest.raises(ValueError, match="outside the training range: 'glucose', with"):
+            judged(X, y, rows, **options)
+
+
+def test_a_few_such_rows_are_marked_and_their_column_is_named():
+    X, y, new = clinic()
+    new[:3, 0] /= 18
+    far, said = judged(X, y, new)
+    assert far.nonzero()[0].tolist() == [0, 1, 2]
+    assert "'glucose'" in said
+
+
+def test_one_of_many_strong_columns_is_named_though_it_stops_nothing():
+    X, y, new = clinic(strong=50)
+    new[:, 0] /= 18
+    far, said = judged(X, y, new, Rocchio)
+    assert not far.any()
+    assert said.startswith("The model relies on columns that have values outside")
+
+
+@pytest.mark.parametrize("options", [{}, {"last": Rocchio}, {"older": True}])
+def test_a_file_whose_strongest_columns_are_empty_stops_it(options):
+    X, y, new = clinic(109, strong=50)
+    weakest = np.where(np.arange(109) < 100, new, np.nan)
+    assert not judged(X, y, weakest, **options)[0].any()
+    new[:, :50] = np.nan
+    with pytest.raises(ValueError, match=r"20 of the 20 samples.*columns that are empty"):
+        judged(X, y, new, **options)
+
+
+def test_gaps_that_a_class_always_has_are_in_order():
+    X, y, new = clinic()
+    X[::2, 0] = new[::2, 0] = np.nan
+    assert not judged(X, y, new[::2])[0].any()

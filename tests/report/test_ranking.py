@@ -1,4 +1,6 @@
-"""The ranked list of features."""
+"""The ranked list of features: SciPy's numbers, and their false discovery rate."""
+
+import inspect
 
 import numpy as np
 import pandas as pd
@@ -6,74 +8,193 @@ import pytest
 import scipy.sparse as sp
 from scipy import stats
 
-from orthoclass.datasets import Dataset, read_table
-from orthoclass.report import files, ranking
+from orthoclass.datasets import read_table
+from orthoclass.report import files, folds, ranking
+from orthoclass.report.folds import Samples
+
+
+def samples(X, y, units=None):
+    return Samples("a", X, np.asarray(y), units=np.arange(len(y)) if units is None else units)
+
+
+def rank(data, scaling="none"):
+    """Return the ranking, in the order of the columns."""
+    return ranking.ranking(data, scaling, 0).sort_index()
 
 
 def named(data):
-    return ranking.discoveries(ranking.ranking(data, "none", 0))
+    return ranking.discoveries(rank(data)).index.tolist()
 
 
-@pytest.mark.parametrize("draw", ["normal", "lognormal", "standard_cauchy"])
-def test_noise_names_nothing_even_with_long_tails_and_a_small_class(draw):
-    X = getattr(np.random.default_rng(0), draw)(size=(40, 500))
-    assert named(Dataset("a", X, np.repeat([0, 1, 2], [24, 12, 4]))).empty
+def verdict(data):
+    return ranking.verdict(rank(data), ranking.Design(data))
+
+
+def normal(*shape):
+    return np.random.default_rng(0).normal(size=shape)
+
+
+@pytest.mark.parametrize("n", [4, 5])
+def test_a_small_experiment_finds_what_welchs_test_finds(n):
+    X, y = normal(2 * n, 500), np.repeat(["a", "b"], n)
+    X[:n, :25] += 8
+    ranked, (t, p) = rank(samples(X, y)), stats.ttest_ind(X[:n], X[n:], equal_var=False)
+    np.testing.assert_allclose(ranked[["F", "p"]].T, [t**2, p])
+    np.testing.assert_allclose(ranked["fdr"], stats.false_discovery_control(p))
+    assert named(samples(X, y))[:25] == [*range(25)]
+    assert len(named(samples(X, y))) <= 28
+    assert {*ranked["test"]} == {"Welch's t-test"}
+
+
+@pytest.mark.parametrize(("n", "said"), [(2, "too few"), (4, "too few"), (30, "None of the 500")])
+def test_too_few_samples_are_not_taken_for_no_difference(n, said):
+    assert said in verdict(samples(normal(2 * n, 500), np.arange(2 * n) % 2))
+
+
+def test_subjects_in_both_classes_get_the_paired_test():
+    rng, patient, y = np.random.default_rng(0), np.arange(26) // 2, np.arange(26) % 2
+    X = 3 * rng.normal(size=(13, 200))[patient] + rng.normal(0, 0.3, (26, 200))
+    X[y == 1, :20] += 1.5
+    X[:, -1], X[0, 30], patient[-1] = 0.1 * patient, np.nan, 13  # an age; a gap; two without a pair
+    data = samples(X, y, patient)
+    expected = stats.ttest_rel(X[:24:2, :-1], X[1:24:2, :-1], nan_policy="omit").pvalue
+    np.testing.assert_allclose(rank(data)["p"], [*expected, np.nan])
+    assert named(data)[:20] == [*range(20)]
+    assert {*rank(data)["class"][:20]} == {1}
+    assert "paired t-test, in the 12 subjects" in ranking.Design(data).describe()
+    assert named(samples(X, y)) == []
+
+
+@pytest.mark.skipif("equal_var" not in inspect.signature(stats.f_oneway).parameters, reason="1.16")
+def test_more_classes_get_welchs_analysis_of_variance():
+    X, y = normal(64, 80), np.arange(64) % 8
+    X[:, 2] += 3 * (y % 2)
+    X[:, 3] -= 4 * (y == 1)
+    ranked, each = rank(samples(X, y)), [X[y == j] for j in range(8)]
+    F, p = stats.f_oneway(*each, equal_var=False)
+    np.testing.assert_allclose(ranked["F"], F)
+    np.testing.assert_allclose(ranked["p"], np.maximum(p, stats.f_oneway(*each).pvalue))
+    assert named(samples(X, y)) == [2, 3]
+    assert ranking.how(ranked)[3] == "lower in 1"
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+def test_values_that_are_missing_by_class_differ_in_detection(form):
+    X, y = 10 + normal(40, 60), np.repeat(["case", "control"], 20)
+    X[20:, :5] = X[[0, 1, 30], 5] = np.nan
+    data = samples(form(X), y)
+    ranked = rank(data)
+    assert ranked["rank"][:5].tolist() == [1, 2, 3, 4, 5]
+    assert ranked["fdr"][:5].max() < 1e-8
+    assert ranked.at[0, "p"] == pytest.approx(stats.fisher_exact([[20, 0], [0, 20]]).pvalue)
+    assert ranking.how(ranked)[0] == "detected more often in case"
+    gaps = ranked.loc[[0, 5], ["missing_case", "missing_control"]]
+    assert gaps.to_numpy().tolist() == [[0, 20], [2, 1]]
+    omitted = stats.ttest_ind(X[:20, 5], X[20:, 5], equal_var=False, nan_policy="omit")
+    assert ranked.at[5, "p"] == pytest.approx(omitted.pvalue)
+    assert "Fisher's exact test" in ranking.methods(ranked, ranking.Design(data))
+
+
+def test_more_replicates_are_not_more_detection():
+    units = np.repeat(np.arange(60), np.where(np.arange(60) < 30, 6, 1))
+    X = normal(len(units), 100)
+    X[np.random.default_rng(1).random(X.shape) < 0.5] = np.nan
+    assert named(samples(X, units < 30, units)) == []
+
+
+def test_unequal_spread_is_no_difference():
+    X, y = normal(60, 300), np.arange(60) < 10
+    X[y] *= 3
+    assert (stats.false_discovery_control(stats.ttest_ind(X[y], X[~y]).pvalue) < 0.05).sum() > 5
+    assert named(samples(X, y)) == []
+
+
+def test_constant_columns_change_nothing():
+    X, y, units = normal(120, 300), np.arange(120) // 3 % 2, np.arange(120) // 3
+    wide = samples(np.hstack([X, np.full((120, 900), 0.1)]), y, units)
+    ranked = rank(wide)
+    pd.testing.assert_frame_equal(ranked[:300], rank(samples(X, y, units)))
+    assert 8 <= (ranked["p"] < 0.05).sum() <= 22
+    assert ranked["p"][300:].isna().all()
+    assert "300 features that vary" in verdict(wide)
+
+
+def test_values_without_spread_are_no_certainty():
+    X, y = np.tile([[0.0], [1]], (3, 1)), np.arange(6) % 2
+    assert rank(samples(X, y)).at[0, "p"] == pytest.approx(2 / 20)
+    assert rank(samples(X, y, np.arange(6) // 2)).at[0, "p"] == pytest.approx(2 / 8)
 
 
 def test_replicates_are_no_evidence():
     rng, subject = np.random.default_rng(0), np.repeat(np.arange(16), 6)
     X = rng.normal(size=(16, 200))[subject] + rng.normal(0, 0.1, (96, 200))
-    assert len(named(Dataset("a", X, subject % 2))) > 20
-    assert named(Dataset("a", X, subject % 2, groups=subject)).empty
+    assert len(named(data := samples(X, subject % 2))) > 20
+    assert named(folds.with_units(data)) == []
 
 
 @pytest.mark.parametrize("form", [np.array, sp.csr_array])
-def test_planted_features_are_named_and_one_of_huge_variance_is_not(form):
-    X, y = np.random.default_rng(0).normal(size=(40, 500)), np.repeat(["a", "b"], [25, 15])
-    X[:, [3, 5]] += 3 * np.column_stack([y == "a", y == "b"])
-    X[:, 7] *= 1000
-    X[0, 5], X[:, 9] = np.nan, 0.1
-    ranked = ranking.ranking(Dataset("a", form(X), y), "standard", 0)
-    found = ranking.discoveries(ranked)
-    assert len(found) <= 3  # a rate of 5% allows for a fluke
-    found = found[:2].sort_index()
-    assert found[["feature", "class", "direction"]].to_numpy().tolist() == [
-        [4, "a", "higher"],
-        [6, "b", "higher"],
-    ]
-    assert (found["chosen"] > 0.95).all()
-    assert (len(ranked), ranked["chosen"].median() < 0.2) == (500, True)
-    assert ranked.at[5, "mean_a"] == pytest.approx(np.nanmean(X[:25, 5]))
-    assert ranked.loc[9, ["rank", "direction", "p"]].tolist() == [500, "same", 1]
-    t, p = stats.ttest_ind(X[:25, 10:], X[25:, 10:])
-    np.testing.assert_allclose(ranked["F"].sort_index()[10:], t**2)
-    np.testing.assert_allclose(ranked["p"].sort_index()[10:], p, atol=0.02)
+def test_fold_changes_are_of_the_values_and_not_of_their_logarithms(form, monkeypatch):
+    monkeypatch.setattr(ranking, "CELLS", 1000)  # so that there are several blocks
+    X, y = 100 + 5 * normal(20, 30), np.arange(20) % 2
+    X[y == 1, 17] *= 4
+    row = rank(samples(form(X), y), "log1p").loc[17]
+    assert row[["rank", "class", "direction", "chosen"]].tolist() == [1, 1, "higher", 1]
+    assert row["fold_change"] == pytest.approx(X[1::2, 17].mean() / X[::2, 17].mean())
+    deeper = samples(form(X * (1 + 9 * y[:, None])), y)  # one class was sequenced ten times as deep
+    assert rank(deeper, "logcpm").at[17, "fold_change"] == pytest.approx(4 / 1.1, rel=0.05)
+    row = rank(samples(form(X - 100), y)).loc[17]
+    assert np.isnan(row["fold_change"])
+    assert row["difference"] == pytest.approx(X[1::2, 17].mean() - X[::2, 17].mean())
 
 
-def test_a_feature_that_is_low_in_one_class_of_three():
-    X, y = np.random.default_rng(0).normal(size=(45, 20)), np.arange(45) % 3
-    X[:, 2] -= 3 * (y == 1)
-    first = ranking.readable(ranking.strongest(named(Dataset("a", X, y)))).iloc[0]
-    assert first[["feature", "is", "chosen"]].tolist() == ["3", "lower in 1", "1.00"]
+DESIGNS = {
+    "4 against 4": {"sizes": [4, 4], "shift": 8},
+    "unequal spread": {"sizes": [10, 50], "spread": 3, "shift": 8},
+    "a small class with long tails": {"sizes": [10, 50], "draw": "lognormal", "shift": 8},
+    "a small class of counts": {"sizes": [10, 100], "draw": "poisson", "shift": 5},
+    "three classes": {"sizes": [6, 10, 30], "spread": 3, "shift": 16},
+    "pairs": {"sizes": [8, 8], "paired": True, "shift": 4},
+    "triples": {"sizes": [8, 8, 8], "paired": True, "shift": 4},
+    "detection": {"sizes": [20, 20], "gaps": 0.2},
+}
 
 
-def test_a_feature_that_is_high_in_half_of_many_classes():
-    X, y = np.random.default_rng(0).normal(size=(64, 80)), np.arange(64) % 8
-    X[:, 2] += 3 * (y % 2)
-    first = named(Dataset("a", X, y)).iloc[0]
-    assert first["feature"] == 3
-    assert first["F"] == pytest.approx(stats.f_oneway(*X[:, 2].reshape(8, 8).T).statistic)
+def simulate(rng, planted, sizes, shift=0, spread=1, draw="normal", paired=False, gaps=0):
+    """Return the features that are named, of 200. In the first ``planted``, class 0 differs."""
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    X = getattr(rng, draw)(size=(len(y), 200)).astype(float)
+    units = np.arange(len(y)) % sizes[0] if paired else None
+    X[y == 0] *= spread
+    X[y == 0, :planted] += shift
+    if paired:
+        X += 3 * rng.normal(size=X.shape)[units]
+    if gaps:
+        X[rng.random(X.shape) < gaps] = X[y == 0, :planted] = np.nan
+    return np.array(named(samples(X, y, units)))
+
+
+@pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
+def test_a_design_keeps_its_false_discovery_rate_and_finds_what_is_planted(design, monkeypatch):
+    monkeypatch.setattr(ranking, "HALVES", 1)
+    rng = np.random.default_rng(0)
+    on_noise = sum(len(simulate(rng, 0, **design)) > 0 for _ in range(40))
+    assert on_noise <= stats.binom.ppf(0.99, 40, ranking.RATE)
+    found = [simulate(rng, 20, **design) for _ in range(20)]
+    assert np.mean([np.mean(features >= 20) for features in found]) < 0.07  # 5%, and its error
+    assert np.mean([np.sum(features < 20) for features in found]) > 18
 
 
 def test_the_files_own_descriptions_go_with_the_features(tmp_path):
-    X, y = np.random.default_rng(0).normal(size=(9, 20)), np.arange(20) % 2
+    X, y = normal(9, 20), np.arange(20) % 2
     X[4] += 9 * y
     genes = pd.DataFrame(X).add_prefix("s")
     genes.insert(0, "gene", [f"g{j}" for j in range(9)])
     genes.insert(1, "Description", [f"=what gene {j} does" for j in range(9)])
     genes.to_csv(tmp_path / "a.csv", index=False)
     pd.DataFrame({"sample": genes.columns[2:], "label": y}).to_csv(tmp_path / "y.csv", index=False)
-    found = named(read_table(tmp_path / "a.csv", labels_from=tmp_path / "y.csv"))
-    assert ranking.readable(found).iloc[0, :2].tolist() == ["g4", "=what gene 4 does"]
+    data = folds.with_units(read_table(tmp_path / "a.csv", labels_from=tmp_path / "y.csv"))
+    found = ranking.ranking(data, "none", 0)
+    first = ranking.readable(found, ranking.Design(data)).iloc[0, :2]
+    assert first.tolist() == ["g4", "=what gene 4 does"]
     files.write_csv(tmp_path / "g.csv", found.rename(columns={"Description": "@it"}))
     assert pd.read_csv(tmp_path / "g.csv").at[0, "'@it"] == "'=what gene 4 does"

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from orthoclass.experiments.classifier import compare
 from orthoclass.experiments.multi_redunet.splits import paper_split
 from orthoclass.experiments.rectification.held_out import held_out
 from orthoclass.report import (
+    files,
     folds,
     memory,
     models,
@@ -22,17 +24,19 @@ from orthoclass.report import (
     results,
     saved,
     second,
+    summary,
 )
 from orthoclass.report.study import Settings, Study, select
 
 
 def noise(y, d=8, **fields):
-    return Dataset("mine", np.random.default_rng(0).random((len(y), d)), np.array(y), **fields)
+    X = np.random.default_rng(0).random((len(y), d))
+    return folds.with_units(Dataset("mine", X, np.array(y), **fields))
 
 
-def study(data, **settings):
+def study(data, independent=False, **settings):
     settings = Settings(**{"models": "rocchio", "shuffles": 0, "folds": 3} | settings)
-    samples, notes = select(data, settings)
+    samples, notes = select(folds.with_units(data, independent), settings)
     found = Study(samples, settings)
     found.notes[:0] = notes
     return found
@@ -40,20 +44,22 @@ def study(data, **settings):
 
 def test_the_scaling_never_sees_the_rows_that_it_is_tested_on(monkeypatch):
     data, seen, fit = noise([0, 1] * 9), [], ImputeScale.fit
-    monkeypatch.setattr(ImputeScale, "fit", lambda self, X: seen.append(X) or fit(self, X))
+    monkeypatch.setattr(ImputeScale, "fit", lambda self, X, y: seen.append(X) or fit(self, X, y))
     fold = study(data, scaling="standard").true.fold
     assert len(seen) == 3
     for number, X in enumerate(seen):
         np.testing.assert_array_equal(X, data.X[fold != number])
 
 
-def test_replicates_leak_unless_they_are_grouped():
-    subjects = np.repeat(np.arange(40), 4)
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(40, 30))[subjects] + rng.normal(0, 0.01, (160, 30))
-    assert study(Dataset("a", X, subjects % 2)).true.score("knn") > 0.9
-    grouped = study(Dataset("a", X, subjects % 2, groups=subjects), shuffles=1)
+@pytest.mark.parametrize("named", [False, True])
+def test_replicates_never_pass_for_skill(named):
+    rng, subjects = np.random.default_rng(0), np.repeat(np.arange(40), 4)
+    X = rng.normal(size=(40, 30))[subjects] + rng.normal(0, 0.2, (160, 30))
+    assert study(Dataset("a", X, subjects % 2), independent=True).true.score("knn") > 0.9
+    grouped = study(Dataset("a", X, subjects % 2, groups=subjects if named else None), shuffles=1)
     assert grouped.true.score("knn") < 0.7
+    assert "160 samples, from 40 subjects" in summary.answer(grouped)[0]
+    assert summary.answer(grouped)[1].startswith("Not by this model")
     for trial in (grouped.true, *grouped.controls):
         assert len({*zip(subjects, trial.fold, trial.y, strict=True)}) == 40
     assert (grouped.controls[0].y != grouped.y).any()
@@ -66,15 +72,15 @@ def test_copies_of_a_row_share_a_fold(form):
         Dataset("a", form(np.random.default_rng(0).normal(size=(40, 30))[rows]), rows % 2)
     )
     assert found.true.score("knn") < 0.7
-    assert "exact copies of each other are kept together" in results.design(found)
+    assert "kept together: the 160 rows count as 40" in found.notes[0]
 
 
 def test_copies_join_groups_but_rows_that_are_equal_by_chance_do_not():
     data = noise([0] * 6, groups=np.repeat(["a", "b", "c"], 2))
     data.X[2] = data.X[1]
-    assert folds.units(data).tolist() == [0, 0, 0, 0, 1, 1]
+    assert folds.with_units(data).units.tolist() == [0, 0, 0, 0, 1, 1]
     answers = np.random.default_rng(0).integers(2, size=(60, 4)).astype(float)
-    assert len({*folds.units(Dataset("a", answers, np.arange(60) % 2))}) == 60
+    assert len({*folds.with_units(Dataset("a", answers, np.arange(60) % 2)).units}) == 60
 
 
 def test_the_classifier_is_not_made_sure_by_replicates():
@@ -94,10 +100,11 @@ def test_a_group_of_several_classes_is_shuffled_within_itself():
 def test_small_classes():
     found = study(noise(["big"] * 20 + ["two"] * 2 + ["one"]), folds=5, models="all")
     assert sorted({*found.y}) == ["big", "two"]
-    assert "Left out of the report and the model: 'one'" in found.notes[0]
-    assert "fewer than 5 distinct samples: 'two'" in found.notes[1]
+    assert "Left out of the report and the model: 'one'" in found.notes[1]
+    assert "fewer than 5 distinct samples: 'two'" in found.notes[2]
     assert results.scores(found).at["baseline: majority", "balanced"].startswith("0.500")
-    assert "accuracy of 0.909, and a balanced accuracy of 0.500" in results.design(found)
+    assert "the largest class would get 20" in results.design(found)
+    assert summary.answer(found)[1].startswith("There are too few samples to tell.")
     for name, guess in found.true.predicted.items():
         assert found.true.score(name) == pytest.approx(balanced_accuracy_score(found.y, guess))
 
@@ -114,10 +121,56 @@ def test_too_few_groups():
         study(noise([0] * 5 + [1] * 5, groups=np.repeat(["a", "b"], 5)))
 
 
-def test_many_rows_are_sampled_openly_and_rare_classes_kept():
-    found = study(noise([0] * 996 + [1] * 4), max_samples=50)
-    assert np.bincount(found.y).tolist() == [49, 4]
-    assert "use 53 of the 1000 samples" in found.notes[0]
+def test_sampling_keeps_every_rare_row():
+    y = np.repeat([0, 1, 2], [15_000, 4900, 100])
+    assert np.bincount(y[folds.subsample(y, 2000, 0)]).tolist() == [950, 950, 100]
+    found = study(noise([0] * 280 + [1] * 20), max_samples=50)
+    assert np.bincount(found.y).tolist() == [30, 20]
+    assert "use 50 of the 300 samples" in found.notes[0]
+
+
+def test_the_standard_methods_are_not_blinded_by_one_large_column():
+    data = noise([0, 1] * 30, d=6)
+    data.X[:, :5] += data.y[:, None]
+    data.X[:, 5] *= 1e5
+    score = study(data).true.score
+    assert min(map(score, ["ridge", "logistic", "knn"])) > 0.95 > 0.7 > score("ridge-unscaled")
+
+
+def test_the_model_can_use_what_is_missing_by_class():
+    data = noise([0, 1] * 20, d=60)
+    data.X[:] = np.random.default_rng(0).normal(10, 1, (40, 60))
+    data.X[::2, :5] = np.nan
+    assert study(data, models=models.CLASSIFIER).true.score(models.CLASSIFIER) > 0.95
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+@pytest.mark.parametrize("gaps", [[], [3], [2, 3, 5], range(0, 40, 2)])
+def test_a_copy_of_the_label_is_refused_whatever_it_lacks(form, gaps, monkeypatch):
+    data = noise([0, 1] * 20, feature_names=np.array([*"abcdefgh"]))
+    data.X[:, 2], data.X[:, 3], data.X[:, 4] = data.y, 1, np.nan
+    data.X[gaps, 2], data.X[:7, 3], data.X[:4, 4] = np.nan, np.nan, [0, 1, 0, 1]
+    monkeypatch.setattr(files, "load_dataset", lambda _: replace(data, X=form(data.X)))
+    with pytest.raises(ValueError, match=r"between them: 'c'\. A code for the label"):
+        files.read("iris", {})
+
+
+def test_the_interval_covers_the_truth_and_counts_subjects():
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], [10, 30])
+    guesses = [np.where(rng.random(40) < np.where(y, 0.9, 0.6), y, 1 - y) for _ in range(100)]
+    bounds = np.array([summary.interval(y, guess, np.arange(40)) for guess in guesses])
+    assert np.mean((bounds[:, 0] <= 0.75) & (bounds[:, 1] >= 0.75)) >= 0.95
+    assert np.ptp(bounds, axis=1).mean() < 0.4
+    thrice = (np.repeat(values, 3) for values in (y, guesses[0], np.arange(40)))
+    assert summary.interval(*thrice) == pytest.approx(bounds[0])
+
+
+def test_sensitivity_and_specificity():
+    found = study(noise(["ill"] * 10 + ["well"] * 20))
+    found.true.predicted["rocchio"][:] = ["ill"] * 8 + ["well"] * 21 + ["ill"]
+    table = summary.by_class(found)[0]
+    assert table.to_numpy().tolist() == [[10, "80%", "95%"], [20, "95%", "80%"]]
+    assert re.match(r"Yes, .* of 88% \(95% interval: \d\d% to \d\d%\)", summary.answer(found)[1])
 
 
 def test_a_network_that_does_not_fit_in_memory_is_passed_over(monkeypatch):
@@ -127,14 +180,14 @@ def test_a_network_that_does_not_fit_in_memory_is_passed_over(monkeypatch):
     monkeypatch.setattr(ReduNet, "fit", refuse)
     found = study(noise([0, 1] * 9), models="redunet", shuffles=1)
     assert found.names == list(models.BASELINES)
-    assert found.notes == ["redunet could not run: Too large. Lower max_samples=."]
-    assert results.verdict(found)[0] == "None of our models could run."
+    assert found.notes[1:] == ["redunet could not run: Too large. Lower max_samples=."]
+    assert results.comparison(found) == "Only the standard methods could run."
     assert list(pictures.views(found)[1]) == ["input"]
 
 
 def test_noise_is_not_passed_off_as_a_result():
     found = study(noise([0, 1] * 30, d=300), models="multi-redunet", shuffles=6)
-    assert "does not show that the features predict" in results.verdict(found)[1]
+    assert summary.answer(found)[1].startswith("Not by this model")
     held, places = pictures.views(found)
     fitted = found.fit("multi-redunet", ~held)
     assert fitted.score(found.X[~held], found.y[~held]) > 0.9  # it has learnt the noise
@@ -147,9 +200,9 @@ def test_the_baseline_is_said_to_win_when_only_size_matters():
     data = noise([0, 1] * 15)
     data.X[:] = (data.X + 1) * (1 + 2 * data.y[:, None])
     found = study(data, shuffles=19, folds=2)
-    _, control, comparison = results.verdict(found)
-    assert "(1.000). The baseline wins, by more than the spread" in comparison
-    assert "0 of 19 shuffles, so p = 0.05." in control
+    assert "has 1.000. ridge is ahead, by more than the spread" in results.comparison(found)
+    assert "a standard method, ridge, does better: 100%" in summary.answer(found)[1]
+    assert "0 of 19 shuffles, so p = 0.05." in results.control(found)
     counts = results.confusion(found.y, found.true.predicted["majority"])
     assert counts.sum(axis=1).tolist() == [15, 15]
 
@@ -166,9 +219,9 @@ def test_every_model_of_ours_is_saved_with_its_columns(form, tmp_path):
     X[X < 0.4], X[0, 0] = 0, np.nan
     data = Dataset("mine", form(X), np.array(["a", "b"] * 9), names)
     found = study(data, models="all", scaling="log1p", folds=2)
-    assert found.notes == []
+    assert found.notes == ["Each row is taken for a different subject."]
     assert len(pictures.views(found)[1]) == 2
-    known = memory.remember(ImputeScale("log1p"), data, {})
+    known = memory.remember(ImputeScale("log1p"), found.data, {})
     for name in models.OURS:
         saved.write(model := found.fit(name), known, data, tmp_path / "m.npz")
         again = load(tmp_path / "m.npz")

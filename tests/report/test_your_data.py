@@ -36,16 +36,16 @@ def test_one_command_writes_a_page_and_a_model_that_labels_later(new, run):
         "data": "a.csv", "label": "diagnosis", "shuffles": "1", "folds": "2", "csv": "run.csv",
         "markers": "genes.csv", "save_model": "m.npz", "new_data": "b.csv", "predictions": "p.csv",
     }  # fmt: skip
-    command = [sys.executable, "-m", "orthoclass.experiments.report", NOTEBOOK, "report.html"]
-    command += [word for pair in given.items() for word in ("-p", *pair)]
-    done = subprocess.run(command, capture_output=True, errors="replace")
-    assert done.returncode == 0, done.stderr
-    assert "without encryption" not in done.stderr  # as ipykernel warns of a plain connection
+    words = [word for pair in given.items() for word in ("-p", *pair)]
+    report.main([str(NOTEBOOK), "report.html", *words])
     page = Path("report.html").read_text(encoding="utf-8")
     assert "On b.csv, 7 of 7 are right" in page
     assert re.findall("<h2[^>]*>(.*?)</h2>", page)[:2] == ["Summary", "What was read"]
     assert not re.search(r"<script|<link|<pre|href=|src=\"(?!data:)|url\(|@import", page)
     assert not re.search(r"\{ref\}|```|:::|\$|\*\*|user_tables|plain code", page)
+    opening = re.sub("<[^>]*>", "", page.split("<h2")[1].partition(">")[2])
+    assert re.search("Can 'diagnosis'.*Yes.*95% interval.*specificity.*higher in", opening, re.S)
+    assert not re.search(r"(?i)\bours?\b|\s--?[a-z]|=", opening)
     if os.name != "nt":
         files = "report.html", "genes.csv", "m.npz", "p.csv"
         assert {Path(name).stat().st_mode & 0o077 for name in files} == {0}
@@ -68,6 +68,18 @@ def test_one_command_writes_a_page_and_a_model_that_labels_later(new, run):
     later = run("your_data", load_model="m.npz", new_data="c.csv", label="diagnosis")
     assert "7 of 7 are right" in later.text
     assert "used in training: 5 of the 12 rows" in later.text
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
+def test_papermills_own_notebook_is_as_private_as_the_page(new):
+    Path("work").mkdir()
+    given = ["--cwd", "work", "-p", "data", "../a.csv", "-p", "label", "absent"]
+    command = [sys.executable, "-m", "papermill", NOTEBOOK, "out.ipynb", *given]
+    subprocess.run(
+        command, capture_output=True, umask=0o022, env=os.environ | {"PWD": str(Path.cwd())}
+    )
+    assert "Cannot read" in Path("out.ipynb").read_text(encoding="utf-8")  # from its first read on
+    assert Path("out.ipynb").stat().st_mode & 0o077 == 0
 
 
 def test_the_page_is_no_input(new):
@@ -182,6 +194,7 @@ def test_a_column_whose_name_papermill_takes_for_a_number(name, table, run):
         ({"models": "svm"}, "Use one of: 'all', 'rocchio'"),
         ({"scaling": "log"}, "Use one of: 'none'"),
         ({"folds": 1}, "at least 2"),
+        ({"fold": 3}, "Did you mean folds"),
     ],
 )
 def test_faults_stop_it_before_any_work(given, message, new, run, monkeypatch):

@@ -13,7 +13,7 @@ from sklearn.preprocessing import normalize
 from orthoclass import ICR, load, orthogonality
 from orthoclass.datasets import Dataset, load_dataset
 from orthoclass.experiments.notebook.stored import read_run
-from orthoclass.report import files, rectifying
+from orthoclass.report import files, folds, rectifying
 from orthoclass.report.rectifying import Settings
 
 SIZES = {"cat": 20, "dog": 15, "=eel": 10}
@@ -117,7 +117,7 @@ def test_a_head_is_chosen_where_a_class_is_two_clusters():
     rng, cluster = np.random.default_rng(0), np.arange(240) % 4
     corners = np.array([[1, 1, 1], [1, -1, 1], [-1, -1, 1], [-1, 1, 1]])
     data = Dataset("a", corners[cluster] + rng.normal(0, 0.1, (240, 3)), cluster % 2)
-    chosen, why = rectifying.choose_head(data, Settings(epochs=5))
+    chosen, why = rectifying.choose_head(folds.with_units(data), Settings(epochs=5))
     assert chosen.head == "opl"
     assert "On 48 of the training rows" in why
 
@@ -143,11 +143,11 @@ def test_the_split_keeps_groups_whole_and_every_class_in_training():
     X, y = np.random.default_rng(0).random((42, 3)), np.where(groups == 20, 2, groups % 2)
     for seed in range(6):
         data = Dataset("a", X, y, groups=groups, is_test=np.arange(42) % 2 == 0)
-        held, _ = rectifying.held_out(data, seed)
+        held, _ = rectifying.held_out(folds.with_units(data), seed)
         assert not {*groups[held]} & {*groups[~held]}
         assert ({*y[held]}, {*y[~held]}) == ({0, 1}, {0, 1, 2})
     data = Dataset("a", X, y, groups=groups, is_test=np.arange(42) < 9)
-    assert rectifying.held_out(data, 0)[0].nonzero()[0].tolist() == [*range(8)]
+    assert rectifying.held_out(folds.with_units(data), 0)[0].nonzero()[0].tolist() == [*range(8)]
 
 
 def test_subjects_are_held_out_whole_and_stay_named(table, run):
@@ -162,7 +162,7 @@ def test_subjects_are_held_out_whole_and_stay_named(table, run):
 def test_refusals(table):
     X, y = arrays(table(SIZES))
     with pytest.raises(ValueError, match="two classes to fit on and two to test on"):
-        rectifying.held_out(Dataset("a", X[:3], np.arange(3)), 0)
+        rectifying.held_out(folds.with_units(Dataset("a", X[:3], np.arange(3))), 0)
     with pytest.raises(ValueError, match="Give head='opl'"):
         Settings(head="none", n_features=8)
     X[6, 2] = np.nan

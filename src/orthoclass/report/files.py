@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
 from orthoclass._estimators.checks import check_option
 from orthoclass._saving.atomic import replacing
@@ -21,9 +20,11 @@ from orthoclass.datasets._table.source import local_file
 from orthoclass.experiments.notebook import parameters, user_tables
 from orthoclass.experiments.notebook.paths import OUTPUTS, keep_output_private
 from orthoclass.experiments.notebook.stored import without_formulas
-from orthoclass.report.folds import Array
+from orthoclass.report import folds
+from orthoclass.report.folds import Array, Samples
 
 FROM_NEW_DATA = ("predictions", "new_rectified")
+Data = TypeVar("Data", bound=Dataset)
 
 
 def check(given: Mapping[str, Any], default: str) -> tuple[dict, dict, list[str]]:
@@ -51,7 +52,7 @@ def check(given: Mapping[str, Any], default: str) -> tuple[dict, dict, list[str]
     return first, second, accepted
 
 
-def read(source: str, options: Mapping[str, Any], accept_codes: bool = False) -> Dataset:
+def read(source: str, options: Mapping[str, Any], accept_codes: bool = False) -> Samples:
     """Load a dataset by its name, or read a file that has labels."""
     source = str(source)
     if is_name(source) and options:
@@ -70,21 +71,23 @@ def read(source: str, options: Mapping[str, Any], accept_codes: bool = False) ->
             f"them: {listed(codes)}. A code for the label would give the answer away. Leave it "
             f"out with ignore={codes[:8]!r}, or, if it is a measurement, give accept='codes'."
         )
-    return with_fitted_rows(data)
+    return folds.with_units(with_fitted_rows(data), options.get("groups") is False)
 
 
-def _codes(data: Dataset) -> list[str | int]:
-    _, first, labels = np.unique(data.y, return_index=True, return_inverse=True)
-    if sp.issparse(data.X) or len(labels) < len(first) + 10 + np.log2(data.X.shape[1]):  # or luck
-        return []
-    typical = data.X[first]
-    found = (typical[labels] == data.X).all(axis=0) & (typical != typical[0]).any(axis=0)
-    found &= (typical[labels] != np.median(data.X, axis=0)).sum(
-        axis=0
-    ) >= 5  # in a class of some size
-    return (
-        found.nonzero()[0] if data.feature_names is None else data.feature_names[found]
-    ).tolist()
+def _codes(data: Dataset) -> list[Any]:
+    """Name the features that have one value in each class, or none, and not the same in all."""
+    classes, sizes = np.unique(data.y, return_counts=True)
+    parts = [data.X[data.y == label] for label in classes]
+    low, high = np.stack([folds.extremes(part) for part in parts], axis=1)
+    known = sizes[:, None] - np.stack([folds.gaps(part.T) for part in parts])
+    uniform = (known == 0) | ((low == high) & (2 * known >= sizes[:, None]))
+    rows, found = np.where(known == 0, sizes[:, None], known), []
+    enough = len(classes) + 10 + np.log2(data.X.shape[1])  # or it may be luck
+    for j in np.flatnonzero(uniform.all(axis=0) & (rows.sum(axis=0) >= enough)):
+        by_value = np.bincount(np.unique(low[:, j], return_inverse=True)[1], rows[:, j])
+        if by_value.sum() - by_value.max() >= 5:  # in a class of some size
+            found.append(int(j))
+    return found if data.feature_names is None else data.feature_names[found].tolist()
 
 
 def with_fitted_rows(data: Dataset) -> Dataset:
@@ -96,7 +99,7 @@ def with_fitted_rows(data: Dataset) -> Dataset:
     if data.is_test is None:
         raise ValueError(
             f"{data.name} holds rectified features, but not which rows the map was fitted on. "
-            "Those would score well even on noise. Write it again with your_embeddings, or add a "
+            "Those would score well even on noise. Rectify them again, or add a "
             "column was_fitted of true and false."
         )
     return replace(data, was_fitted=~data.is_test)
@@ -113,7 +116,7 @@ def remedy_in(parameter: str) -> Iterator[None]:
         raise
 
 
-def with_class_names(data: Dataset) -> Dataset:
+def with_class_names(data: Data) -> Data:
     """Put the names of the classes in place of their numbers, if the data have them."""
     names = data.class_names
     if names is None or data.y is None or len({*names}) < len(names):
@@ -121,10 +124,10 @@ def with_class_names(data: Dataset) -> Dataset:
     return replace(data, y=names[data.y.astype(int)], class_names=None)
 
 
-def take(data: Dataset, rows: Array) -> Dataset:
+def take(data: Data, rows: Array) -> Data:
     """Return the dataset with only these rows."""
-    fields = ("X", "y", "sample_names", "groups", "is_test", "was_fitted")
-    return replace(data, **{k: v[rows] for k in fields if (v := getattr(data, k)) is not None})
+    fields = ("X", "y", "sample_names", "groups", "is_test", "was_fitted", "units")
+    return replace(data, **{k: v[rows] for k in fields if (v := vars(data).get(k)) is not None})
 
 
 def about_rows(data: Dataset) -> pd.DataFrame:

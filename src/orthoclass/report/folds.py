@@ -2,6 +2,8 @@
 
 import hashlib
 import warnings
+from bisect import bisect
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,21 +13,47 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
+from orthoclass._math.replicates import find_replicates
 from orthoclass.datasets import Dataset
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # dense or CSR, with a sample in each row
 
+LEAST = 10  # rows that a class keeps, however many classes there are
 
-def units(data: Dataset) -> Array:
-    """Number what a split must keep whole: the groups, joined by rows that are copies."""
-    m = len(data.y)
-    groups = np.arange(m) if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
-    _, first, copy = np.unique(fingerprints(data.X), return_index=True, return_inverse=True)
-    if len(first) == m or rows_repeat_by_chance(data.X):
-        return groups
-    links = sp.coo_array((np.ones(m), (groups, groups[first[copy]])), shape=(groups.max() + 1,) * 2)
-    return connected_components(links, directed=False)[1][groups]
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Samples(Dataset):
+    """A dataset whose ``units`` number what a split must keep whole."""
+
+    units: Any = None
+
+
+def with_units(data: Dataset, independent: bool = False) -> Samples:
+    """Join the named groups with the copies and replicates that the values show.
+
+    Of rows that the user says are ``independent``, only copies are joined.
+    """
+    m, found = len(data.y), find_replicates(data.X, data.y)
+    named = np.arange(m) if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
+    alike = found.copies if independent else found.groups
+    links = sp.coo_array((np.ones(m), (named, named[alike])), shape=(named.max() + 1,) * 2)
+    return Samples(**vars(data) | {"units": connected_components(links, directed=False)[1][named]})
+
+
+def kept_together(data: Samples) -> str:
+    """Say which rows no split separates."""
+    m, units = len(data.y), len(np.unique(data.units))
+    subjects, said = m if data.groups is None else len(np.unique(data.groups)), []
+    if subjects < m:
+        column = f" (named by {data.roles['groups']!r})" if "groups" in data.roles else ""
+        said.append(f"The rows of each of the {subjects} subjects{column} are kept together.")
+    if units < subjects:
+        said.append(
+            "Some rows are so alike that they are taken for copies or replicates, and kept "
+            f"together: the {m} rows count as {units}. With groups=False, only copies are."
+        )
+    return " ".join(said) or "Each row is taken for a different subject."
 
 
 def fingerprints(X: Matrix) -> NDArray[np.uint64]:
@@ -43,12 +71,12 @@ def fingerprints(X: Matrix) -> NDArray[np.uint64]:
     return np.frombuffer(b"".join(digests), "<u8")
 
 
-def rows_repeat_by_chance(X: Matrix) -> bool:
-    """Say whether the features take so few values that two equal rows need not be copies."""
-    if sp.issparse(X):
-        return False
-    values = pd.DataFrame(X[:, :: X.shape[1] // 200 + 1]).nunique(dropna=False)
-    return bool(np.log(values).sum() < 2 * np.log(len(np.unique(fingerprints(X)))) - 1e-9)
+def extremes(X: Matrix) -> tuple[Array, Array]:
+    """Return each column's least and greatest known value, or NaN if it has none."""
+    if not sp.issparse(X):
+        return np.fmin.reduce(X), np.fmax.reduce(X)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return X.nanmin(axis=0).toarray().ravel(), X.nanmax(axis=0).toarray().ravel()
 
 
 def gaps(X: Matrix) -> Array:
@@ -108,12 +136,12 @@ def shuffled(y: Array, groups: Array, rng: np.random.Generator) -> Array:
     return np.where(mixed[groups], within, traded[groups])
 
 
-def subsample(y: Array, size: int, seed: int, least: int = 10) -> Array:
-    """Return about ``size`` rows, in order: the same share of each class, but ``least`` or all."""
-    rng, chosen = np.random.default_rng(seed), []
-    for rows in (np.flatnonzero(y == label) for label in np.unique(y)):
-        chosen.append(rng.permutation(rows)[: max(least, len(rows) * size // len(y))])
-    return np.sort(np.concatenate(chosen))
+def subsample(y: Array, size: int, seed: int) -> Array:
+    """Return about ``size`` rows, in order. The largest classes are cut, all to one number."""
+    rng, sizes = np.random.default_rng(seed), np.unique(y, return_counts=True)[1]
+    fitting = bisect(range(sizes.max() + 1), size, key=lambda n: np.minimum(sizes, n).sum()) - 1
+    each = (rng.permutation(np.flatnonzero(y == label)) for label in np.unique(y))
+    return np.sort(np.concatenate([rows[: max(fitting, LEAST)] for rows in each]))
 
 
 def balanced_accuracy(y: Array, predicted: Array) -> float:

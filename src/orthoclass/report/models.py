@@ -1,22 +1,21 @@
 """The models that a report compares. A new one needs only a line in `OURS`."""
 
 from collections.abc import Callable
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
-import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils.extmath import row_norms
+from sklearn.preprocessing import StandardScaler
 
 from orthoclass import MultiReduNet, NearestSubspace, ReduNet, ReduNetClassifier, Rocchio, UnitHead
 from orthoclass._estimators.checks import check_option
 from orthoclass.experiments.classifier.baselines import RIDGES
 from orthoclass.experiments.notebook import parameters
-from orthoclass.report.folds import Array, Matrix
+from orthoclass.report.folds import Matrix
 
 # Makes the unfitted steps from the training rows and a device.
 Steps: TypeAlias = Callable[[Matrix, str], list[BaseEstimator]]
@@ -47,36 +46,42 @@ OURS: dict[str, Steps] = {
 }
 
 
-class CommonScale(TransformerMixin, BaseEstimator):
-    """Centre dense rows, and divide all by one number, so that a penalty suits any units."""
-
-    def fit(self, X: Matrix, y: Array | None = None) -> Self:
-        self.centre_ = 0 if sp.issparse(X) else X.mean(axis=0)
-        self.scale_ = np.sqrt(row_norms(X - self.centre_, squared=True).mean()) or 1.0
-        return self
-
-    def transform(self, X: Matrix) -> Matrix:
-        return (X - self.centre_) / self.scale_
+def _variance(X: Matrix) -> float:
+    """Return the sum of the columns' variances, by which a penalty suits any units."""
+    return float(StandardScaler(with_mean=False).fit(X).var_.sum()) or 1.0
 
 
-def _neighbours(X: Matrix, device: str) -> list[BaseEstimator]:
-    metric = "cosine" if sp.issparse(X) else "euclidean"
-    return [KNeighborsClassifier(min(5, X.shape[0]), weights="distance", metric=metric)]
+# Each is for rows like X, whose columns' variances add up to v.
+STANDARD: dict[str, Callable[[Matrix, float], BaseEstimator]] = {
+    "ridge": lambda _, v: RidgeClassifierCV(RIDGES * v, class_weight="balanced"),
+    "logistic": lambda _, v: LogisticRegression(C=100 / v, class_weight="balanced", max_iter=1000),
+    "knn": lambda X, _: KNeighborsClassifier(
+        min(5, X.shape[0]), weights="distance", metric="cosine" if sp.issparse(X) else "euclidean"
+    ),
+    "majority": lambda *_: DummyClassifier(),
+}
 
 
-BASELINES: dict[str, Steps] = {
-    "ridge": lambda *_: [CommonScale(), RidgeClassifierCV(RIDGES, class_weight="balanced")],
-    "logistic": lambda *_: [
-        CommonScale(),
-        LogisticRegression(C=100, class_weight="balanced", max_iter=1000),
-    ],
-    "knn": _neighbours,
-    "majority": lambda *_: [DummyClassifier()],
+def unscaled(name: str, X: Matrix) -> BaseEstimator:
+    """Return a standard method for the features as they are."""
+    return STANDARD[name](X, _variance(X))
+
+
+def _standardised(name: str) -> Steps:
+    return lambda X, _: [
+        StandardScaler(with_mean=not sp.issparse(X)),
+        STANDARD[name](X, X.shape[1]),
+    ]
+
+
+# The classifier chooses its own scaling, so the standard methods get both.
+BASELINES: dict[str, Steps] = {name: _standardised(name) for name in STANDARD} | {
+    "ridge-unscaled": lambda X, _: [unscaled("ridge", X)]
 }
 
 
 def chosen(models: str | list[str]) -> list[str]:
-    """Return those of ours that the parameter ``models`` names."""
+    """Return those of this package that the parameter ``models`` names."""
     names = parameters.items("models", models)
     for name in names:
         check_option("models", name, ("all", *OURS))

@@ -21,7 +21,7 @@ def views(study: Study) -> tuple[Array, dict[str, Array]]:
     """
     held = folds.assign(study.y, study.groups, 2, study.settings.seed) == 1
     X, X_held = study.X[~held], study.X[held]
-    maps = {"input": ImputeScale(study.settings.scaling).fit(X)}
+    maps = {"input": study.settings.first_step(study.data).fit(X, study.y[~held])}
     if study.chosen and len(np.unique(study.y[~held])) > 1:
         model = study.fit(study.chosen, ~held)
         model = model if hasattr(model, "transform") else model[:-1]

@@ -3,83 +3,188 @@
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from scipy.stats import false_discovery_control
-from sklearn.preprocessing import StandardScaler
+from scipy import stats
 
 from orthoclass import ImputeScale
-from orthoclass.datasets import Dataset
-from orthoclass.report import folds
-from orthoclass.report.folds import Array, Matrix
+from orthoclass.report import differences, folds
+from orthoclass.report.folds import Array, Matrix, Samples
 
-SHUFFLES, RESAMPLES = 299, 100
-LISTED, CLEAR = 0.05, 0.01  # false discovery rates: of the list, and of its best if there is one
+RATE = 0.05  # the false discovery rate of the features that are named
+HALVES = 100
+CELLS = 2_000_000  # of a block of columns, which is made dense
+LARGE = 2.5  # standard deviations: a study that would miss such a difference is too small
+DETECTION = "Fisher's exact test of detection"
 
 
-def ranking(data: Dataset, scaling: str, seed: int) -> pd.DataFrame:
+class Design:
+    """Who is compared with whom. A subject counts once in each class that it is in."""
+
+    def __init__(self, data: Samples) -> None:
+        self.classes, self.labels = np.unique(data.y, return_inverse=True)
+        pairs = np.unique([data.units, self.labels], axis=1, return_index=True, return_inverse=True)
+        (self.subjects, self.y), self.first = pairs[:2]
+        self.average = folds.averaging(pairs[2].ravel())
+        self.shared = np.bincount(self.subjects)[self.subjects] > 1
+        self.paired = bool((np.bincount(self.y, self.shared) > np.bincount(self.y) / 2).all())
+        self.sizes = np.bincount(self.y[self.shared] if self.paired else self.y)
+        self.test = "Welch's t-test" if len(self.classes) == 2 else "Welch's analysis of variance"
+        self.test = "the paired t-test" if self.paired else self.test
+
+    def halves(self, seed: int) -> Array:
+        """Return a mask of all the subjects' rows, and then masks of random halves of them."""
+        rng, masks = np.random.default_rng(seed), np.ones((HALVES + 1, len(self.y)), bool)
+        subjects, first = np.unique(self.subjects, return_index=True)
+        strata = [subjects[self.y[first] == j] for j in range(len(self.classes))]
+        for mask in masks[1:]:
+            half = [rng.permutation(own)[: max(2, len(own) // 2)] for own in strata]
+            mask[:] = np.isin(self.subjects, np.concatenate(half))
+        return masks
+
+    def compare(self, X: Array, masks: Array) -> tuple[differences.Outcome, differences.Outcome]:
+        """Test the values of some columns, and their detection."""
+        V = _means(self.average, X)
+        V[:, np.fmax.reduce(X) == np.fmin.reduce(X)] = np.nan  # averages differ by rounding
+        # Of a subject's rows only the first counts, or more rows would mean more detection.
+        found = differences.detection(~np.isnan(X[self.first]), self.y, masks)
+        if self.paired:
+            return differences.paired(V, self.y, masks, self.subjects), found
+        return differences.welch(V, self.y, masks), found
+
+    def describe(self) -> str:
+        """Name the test, and say how it was used."""
+        k, sizes = len(self.classes), self.sizes
+        said = f"Values are compared by {self.test}"
+        if self.paired:
+            said += f", in the {len({*self.subjects[self.shared]})} subjects that are in "
+            return said + ("both classes." if k == 2 else "several classes, class by class.")
+        if k > 2 or sizes.max() > differences.LOPSIDED * sizes.min():
+            other = "Student's t-test" if k == 2 else "the ordinary one"
+            said += f", or by {other} where that is more cautious. A small class limits the "
+            said += "degrees of freedom to its own"
+        return said + "."
+
+    def least_difference(self, tests: int) -> float:
+        """Return the difference, in deviations, at which a lone feature is found half the time."""
+        a, b = np.sort(self.sizes)[-2:]
+        freedom = a - 1 if self.paired or b > differences.LOPSIDED * a else a + b - 2
+        variance = 1 / a if self.paired else 1 / a + 1 / b
+        return float(stats.t.isf(RATE / 2 / max(tests, 1), freedom) * np.sqrt(variance))
+
+
+def ranking(data: Samples, scaling: str, seed: int) -> pd.DataFrame:
     """Return a row for each feature, the strongest first. The notebook explains the columns."""
-    classes, labels = np.unique(data.y, return_inverse=True)
-    # A subject counts once in each class that it is in.
-    subject_and_class, unit = np.unique([folds.units(data), labels], axis=1, return_inverse=True)
-    subjects, y = subject_and_class
-    X = ImputeScale("none" if scaling == "standard" else scaling).fit_transform(
-        data.X.astype(float)
-    )
-    X = folds.averaging(unit.ravel()) @ X
-    (m, d), k, rng = X.shape, len(classes), np.random.default_rng(seed)
+    design, X = Design(data), data.X.astype(float)
+    scaled = ImputeScale(scaling).fit_transform(X) if scaling.startswith("log") else X
+    masks, d, parts = design.halves(seed), X.shape[1], []
+    X, scaled = (sp.csc_array(A) if sp.issparse(A) else A for A in (X, scaled))
+    width = CELLS // max(X.shape[0], len(masks) * len(design.classes)) + 1
+    with np.errstate(all="ignore"):  # what cannot be had is NaN
+        for start in range(0, d, width):
+            raw, values = (_dense(A[:, start : start + width]) for A in (X, scaled))
+            values = np.where(np.isnan(raw), np.nan, values)
+            linear = np.expm1(values) if scaling == "logcpm" else raw
+            parts.append(_columns(design, masks, raw, values, linear))
+    table = pd.concat(parts, ignore_index=True)
 
-    standard = _standardiser(X)
-    r = _correlations(X, y, *standard)
-    explained, best = _explained(r, y), (abs(r) + 1e-9 * r).argmax(axis=0)  # of two, the higher
-    r = r[best, np.arange(d)]
-    reached = np.zeros(d)  # by any feature, with the labels shuffled
-    for _ in range(SHUFFLES):
-        dealt = folds.shuffled(y, subjects, rng)
-        luck = np.sort(_explained(_correlations(X, dealt, *standard), dealt))
-        reached += d - luck.searchsorted(explained - 1e-9)
-    p = (reached + 1) / (SHUFFLES * d + 1)
-
-    chosen = np.zeros(d)
-    for number in range(RESAMPLES):
-        half = folds.subsample(y, m // 2, seed + number, least=2)
-        strength = _correlations(X[half], y[half], *_standardiser(X[half])).round(9)
-        place = np.argsort(-strength, kind="stable").argsort()[best, np.arange(d)]
-        chosen += (np.where(r < 0, d - 1 - place, place) < np.clip(d // 10, 1, 50)) / RESAMPLES
-
-    names = np.arange(d) + 1 if data.feature_names is None else data.feature_names
-    known = 1 - folds.means_by(labels, data.X != data.X)
-    totals = folds.means_by(labels, _zero_filled(data.X))
-    means = totals / np.where(known > 1e-9, known, np.nan)
-    columns = {
-        "class": classes[best],
-        "direction": np.select([r > 0, r < 0], ["higher", "lower"], "same"),
-        **{f"mean_{label}": mean for label, mean in zip(classes, means, strict=True)},
-        "F": explained / np.maximum(1 - explained, 1e-12) * (m - k) / (k - 1),
-        "p": p,
-        "fdr": false_discovery_control(p),
-        "chosen": chosen.round(2),
-    }
+    both = table[["p", "p_other"]].to_numpy(copy=True)  # every test that was made counts
+    both[both == both] = stats.false_discovery_control(both[both == both])
+    table = table.assign(p_other=both[:, 0]).rename(columns={"p_other": "fdr"})
+    if (folds.extremes(data.X)[0] < 0).any():
+        table["fold_change"] = np.nan  # these may be logarithms already
     notes = {
-        f"{k} (file)" if k in (*columns, "feature", "rank") else k: v
-        for k, v in data.feature_notes.items()
+        f"{name} (file)" if name in (*table, "feature", "rank") else name: texts
+        for name, texts in data.feature_notes.items()
     }
-    table = pd.DataFrame({"feature": names, **notes, **columns})
-    table = table.iloc[np.argsort(-explained.round(9), kind="stable")]
+    names = np.arange(d) + 1 if data.feature_names is None else data.feature_names
+    table = pd.DataFrame({"feature": names, **notes}).join(table)
+    table = table.iloc[np.lexsort([-table["F"], table["p"]])]
     return table.assign(rank=np.arange(d) + 1)[["rank", *table]]
 
 
+def _columns(
+    design: Design, masks: Array, raw: Array, values: Array, linear: Array
+) -> pd.DataFrame:
+    """Return the ranking's rows for a block of features, each under its more significant test."""
+    level, found = design.compare(values, masks)
+    by_detection = found.p[0] < np.nan_to_num(level.p[0], nan=2)
+    p, F, lean = (np.where(by_detection, *pair) for pair in zip(found, level, strict=True))
+    lean = np.where(np.isnan(p[0]), 0, np.nan_to_num(lean))
+    best = (abs(lean) + 1e-6 * lean).argmax(axis=0)  # of two classes, the higher
+    inside = design.labels[:, None] == best
+    own, others = (_mean_where(rows, linear) for rows in (inside, ~inside))
+    lean = np.take_along_axis(lean, best[None], 0)[0]
+    means = _means(folds.averaging(design.labels), raw)
+    gaps = [np.isnan(raw[design.labels == j]).sum(axis=0) for j in range(len(means))]
+    columns = {
+        "class": design.classes[best],
+        "direction": np.select([lean > 0, lean < 0], ["higher", "lower"], "same"),
+        **{f"mean_{label}": mean for label, mean in zip(design.classes, means, strict=True)},
+        "F": F,
+        "p": p[0],
+        "p_other": np.where(by_detection, level.p[0], found.p[0]),
+        "chosen": (p[1:] <= RATE).mean(axis=0).round(2),
+        "test": np.select([np.isnan(p[0]), by_detection], ["", DETECTION], design.test),
+        "fold_change": own / others,
+        "difference": own - others,
+        **{f"missing_{label}": n for label, n in zip(design.classes, gaps, strict=True)},
+    }
+    return pd.DataFrame(columns)
+
+
+def _dense(X: Matrix) -> Array:
+    return X.toarray() if sp.issparse(X) else X
+
+
+def _means(average: sp.csr_array, X: Array) -> Array:
+    """Apply a matrix of `folds.averaging` to the cells that are known."""
+    return (average @ np.nan_to_num(X)) / (average @ ~np.isnan(X))
+
+
+def _mean_where(cells: Array, X: Array) -> Array:
+    return np.nansum(X, axis=0, where=cells) / (cells & ~np.isnan(X)).sum(axis=0)
+
+
 def discoveries(ranked: pd.DataFrame) -> pd.DataFrame:
-    """Return the features to name. On noise there are none, in 99 runs of 100."""
-    return ranked[(ranked["fdr"] <= LISTED) & (ranked["fdr"].min() <= CLEAR)]
+    """Return the features to name."""
+    return ranked[ranked["fdr"] <= RATE]
 
 
-def verdict(ranked: pd.DataFrame) -> str:
-    """Say how many features differ."""
-    if n := len(discoveries(ranked)):
+def verdict(ranked: pd.DataFrame, design: Design) -> str:
+    """Say how many features differ; and if none does, what the study could have found."""
+    n, tested = len(discoveries(ranked)), int(ranked["p"].count())
+    among = f"{tested} features" + " that vary" * (tested < len(ranked))
+    if n:
         return (
-            f"Features that differ between the classes, at a false discovery rate of {LISTED:.0%}: "
-            f"{n} of {len(ranked)}."
+            f"Of the {among}, {n} {'differs' if n == 1 else 'differ'} between the classes, at a "
+            f"false discovery rate of {RATE:.0%}."
         )
-    return f"None of the {len(ranked)} features differs clearly more than it would by chance."
+    least = design.least_difference(tested)
+    limit = (
+        f"a difference of less than about {least:.1f} standard deviations is likely to be missed."
+    )
+    if least > LARGE:
+        return f"There are too few samples to tell which features differ. Among {among}, {limit}"
+    return f"None of the {among} differs by more than chance explains. But {limit}"
+
+
+def methods(ranked: pd.DataFrame, design: Design) -> str:
+    """Name the tests that the ranking used."""
+    said = [design.describe()]
+    if len(design.y) < len(design.labels):
+        said.append("The rows of one subject in one class are averaged, and count as one.")
+    if ranked.iloc[:, -len(design.classes) :].to_numpy().any():
+        said.append(
+            "Missing cells are not filled in. Where a feature has several, Fisher's exact test "
+            "also asks whether it is detected more often in one class."
+        )
+    return " ".join([*said, "The false discovery rate is Benjamini and Hochberg's."])
+
+
+def how(named: pd.DataFrame) -> pd.Series:
+    """Say in words how each of these features differs."""
+    often = named["direction"].replace({"higher": "detected more", "lower": "detected less"})
+    words = named["direction"].where(named["test"] != DETECTION, often + " often")
+    return words + " in " + named["class"].astype(str)
 
 
 def strongest(named: pd.DataFrame) -> pd.DataFrame:
@@ -90,37 +195,17 @@ def strongest(named: pd.DataFrame) -> pd.DataFrame:
     return named.iloc[np.argsort(pd.factorize(named["class"])[0], kind="stable")]
 
 
-def readable(named: pd.DataFrame) -> pd.DataFrame:
-    """Return rows of the ranking as a report prints them. Many classes' means are left out."""
-    means = [name for name in named.loc[:, "direction":"F"] if name.startswith("mean_")]
+def readable(named: pd.DataFrame, design: Design) -> pd.DataFrame:
+    """Return rows of the ranking as a report prints them. Many classes' columns are left out."""
     table = named.loc[:, "feature":"class"].iloc[:, :-1].iloc[:, :3].astype(str)
     table = table.map(lambda text: text if len(text) <= 50 else f"{text[:49]}…")
-    table["is"] = named["direction"] + " in " + named["class"].astype(str)
-    for name in means if len(means) <= 6 else ():
-        table[name.replace("_", " in ", 1)] = [f"{float(f'{x:.3g}'):g}" for x in named[name]]
+    table["is"] = how(named)
+    few = design.classes if len(design.classes) <= 6 else ()
+    numbers = {f"mean in {label}": named[f"mean_{label}"] for label in few}
+    size = "fold_change" if named["fold_change"].count() else "difference"
+    for name, values in (numbers | {size.replace("_", " "): named[size]}).items():
+        table[name] = ["–" if np.isnan(x) else f"{float(f'{x:.3g}'):g}" for x in values]
+    if (gaps := named[[f"missing_{label}" for label in few]]).to_numpy().any():
+        table[[f"missing in {label}" for label in few]] = gaps
     table["FDR"] = ["<0.001" if q < 0.001 else f"{q:.3f}" for q in named["fdr"]]
-    table["chosen"] = named["chosen"].map("{:.2f}".format)
     return table.set_axis(named["rank"]).rename_axis(index=None, columns="rank")
-
-
-def _standardiser(X: Matrix) -> tuple[Array, Array]:
-    scaler = StandardScaler(with_mean=False).fit(X)
-    return scaler.mean_, scaler.scale_
-
-
-def _correlations(X: Matrix, y: Array, mean: Array, deviation: Array) -> Array:
-    """Return the correlation of each class's indicator with each feature, of shape (k, d)."""
-    n = np.bincount(y)[:, None]
-    r = (folds.means_by(y, X) - mean) / deviation * np.sqrt(n / (len(y) - n))
-    return np.where(abs(r) > 1e-9, r, 0)
-
-
-def _explained(r: Array, y: Array) -> Array:
-    """Return the share of each feature's variance that lies between the classes."""
-    return (1 - np.bincount(y) / len(y)) @ r**2
-
-
-def _zero_filled(X: Matrix) -> Matrix:
-    if not sp.issparse(X):
-        return np.nan_to_num(X)
-    return sp.csr_array((np.nan_to_num(X.data), X.indices, X.indptr), X.shape)

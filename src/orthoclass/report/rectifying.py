@@ -16,8 +16,8 @@ from orthoclass.datasets._table.request import listed
 from orthoclass.experiments.rectification.held_out import Holdout
 from orthoclass.experiments.training.loop import train
 from orthoclass.experiments.training.recipe import Recipe
-from orthoclass.report import folds, models, results, saved
-from orthoclass.report.folds import Array, Matrix, balanced_accuracy
+from orthoclass.report import folds, models, saved
+from orthoclass.report.folds import Array, Matrix, Samples, balanced_accuracy
 
 HIDDEN = 256  # units in the head
 WORTHWHILE = 0.02  # the gain in balanced accuracy for which a head is chosen
@@ -67,9 +67,9 @@ def check_values(data: Dataset) -> None:
         )
 
 
-def held_out(data: Dataset, seed: int) -> tuple[Array, list[str]]:
+def held_out(data: Samples, seed: int) -> tuple[Array, list[str]]:
     """Return the rows that the map does not see, and what the user must be told of them."""
-    groups, held, how = folds.units(data), data.is_test, "the data's own test part"
+    groups, held, how = data.units, data.is_test, "the data's own test part"
     if data.was_fitted is not None and data.was_fitted.any():
         held, how = ~data.was_fitted, "the rows that the model behind these features never saw"
     elif held is None or held.all() or not held.any():
@@ -82,10 +82,10 @@ def held_out(data: Dataset, seed: int) -> tuple[Array, list[str]]:
     if min(len(np.unique(y)), len(np.unique(y_held))) < 2:
         raise ValueError(
             f"{data.name} does not leave two classes to fit on and two to test on ({how}). Give "
-            "at least two classes of five samples or subjects each, and check label and groups."
+            "at least two classes of five samples or subjects each, and check label= and groups=."
         )
     notes = [f"{len(y)} rows are fitted on, and {len(y_held)} are held out: {how}."]
-    notes[0] += " " + results.kept_together(data, groups)
+    notes[0] += " " + folds.kept_together(data)
     if len(absent := np.setdiff1d(y, y_held)):
         notes.append(f"No row of these classes is held out: {listed(absent)}.")
     if len(absent := np.setdiff1d(y_held, y)):
@@ -99,7 +99,7 @@ def _fifth(y: Array, groups: Array, seed: int) -> Array:
     return held & ~np.isin(groups, groups[unseen])
 
 
-def choose_head(training: Dataset, settings: Settings) -> tuple[Settings, str]:
+def choose_head(training: Samples, settings: Settings) -> tuple[Settings, str]:
     """Settle ``head="auto"`` on a fifth of the training rows, and say why."""
     d, k = training.X.shape[1], len(np.unique(training.y))
     settings.width(d, k)
@@ -108,7 +108,7 @@ def choose_head(training: Dataset, settings: Settings) -> tuple[Settings, str]:
     plain, head = replace(settings, head="none", n_features="auto"), replace(settings, head="opl")
     if d < k:
         return head, f"A head is used, since {k} classes cannot be orthogonal in {d} dimensions."
-    held = _fifth(training.y, folds.units(training), settings.seed)
+    held = _fifth(training.y, training.units, settings.seed)
     if len(np.unique(training.y[held])) < 2:
         return plain, "No head is used: there are too few training rows to try one."
     X, y, y_held = training.X.astype(np.float64), training.y[~held], training.y[held]
@@ -120,7 +120,7 @@ def choose_head(training: Dataset, settings: Settings) -> tuple[Settings, str]:
         return score(Rocchio(), fit(X[~held], y, option)[0].transform(X))
 
     without, unit = after(plain), UnitHead().fit_transform(X)
-    rival = max(score(models.build(name, unit[~held]), unit) for name in ("ridge", "knn"))
+    rival = max(score(models.unscaled(name, unit[~held]), unit) for name in ("ridge", "knn"))
     how = f"On {held.sum()} of the training rows, set aside for this choice, the map alone has a "
     how += f"balanced accuracy of {without:.3f}"
     if rival < without + WORTHWHILE:  # so there is little to gain, and training takes long

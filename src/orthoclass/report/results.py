@@ -29,26 +29,13 @@ def about_counts(data: Dataset, scaling: str) -> str:
     )
 
 
-def kept_together(data: Dataset, units: Array) -> str:
-    """Say which rows no split separates."""
-    subjects = len(units) if data.groups is None else len(np.unique(data.groups))
-    said = []
-    if subjects < len(units):
-        column = f" (named by {data.roles['groups']!r})" if "groups" in data.roles else ""
-        said.append(f"The rows of each of the {subjects} subjects{column} are kept together.")
-    if len(np.unique(units)) < subjects:
-        said.append("Rows that are exact copies of each other are kept together.")
-    return " ".join(said) or "Each row is taken for a different subject."
-
-
 def design(study: Study) -> str:
-    """Say how the study was run, and what a model that knows nothing would score."""
-    sizes = np.unique(study.y, return_counts=True)[1]
+    """Say how many the model got right, and how the study was run."""
+    right, sizes = study.true.predicted[study.shown] == study.y, pd.Series(study.y).value_counts()
     return (
-        f"{len(study.y)} samples in {study.true.fold.max() + 1} folds. "
-        f"{kept_together(study.data, study.groups)} Scaling: {study.settings.scaling}. Always "
-        f"naming the largest class has an accuracy of {sizes.max() / sizes.sum():.3f}, and a "
-        f"balanced accuracy of {1 / len(sizes):.3f}."
+        f"The model, {study.shown}, gives the right class to {right.sum()} of {len(right)} samples "
+        f"in {study.true.fold.max() + 1} folds; always naming the largest class would get "
+        f"{sizes.max()}. Scaling: {study.settings.scaling}."
     )
 
 
@@ -67,48 +54,40 @@ def scores(study: Study) -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
-def verdict(study: Study) -> list[str]:
-    """Give the chosen model's score, and compare it with chance and with the other models."""
-    ours, plain, score = study.chosen, study.best(BASELINES), study.true.score
-    if ours is None or plain is None:
-        return ["None of our models could run.", _control(study)]
+def comparison(study: Study) -> str:
+    """Compare the chosen model with the best of the standard methods, and of the others."""
+    name, plain, score = study.chosen, study.best(BASELINES), study.true.score
+    if name is None or plain is None:
+        return "Only the standard methods could run."
     spread = _spread(study)["balanced_accuracy"]
 
     def clear(other: str) -> bool:
-        return bool(abs(score(ours) - score(other)) > max(spread[ours], spread[other]))
+        return bool(abs(score(name) - score(other)) > max(spread[name], spread[other]))
 
     result = "They tie."
-    if score(ours) != score(plain):
-        result = "Ours is ahead" if score(ours) > score(plain) else "The baseline wins"
-        result += f", by {'more' if clear(plain) else 'no more'} than the spread between folds."
-    if (rival := study.best(OURS) or ours) != ours and clear(rival):
+    if score(name) != score(plain):
+        result = f"{name if score(name) > score(plain) else plain} is ahead, by "
+        result += f"{'more' if clear(plain) else 'no more'} than the spread between folds."
+    if (rival := study.best(OURS) or name) != name and clear(rival):
         result += f" {rival} is clearly better ({score(rival):.3f}): models={rival!r} uses it."
-    return [
-        f"The model, {ours}, gives the right class to "
-        f"{np.sum(study.true.predicted[ours] == study.y)} of {len(study.y)} samples that it was "
-        f"not trained on. Its balanced accuracy is {score(ours):.3f}, where guessing has "
-        f"{1 / len(np.unique(study.y)):.3f}.",
-        _control(study),
-        f"The best of the standard methods is {plain} ({score(plain):.3f}). {result}",
-    ]
+    return (
+        f"The model, {name}, has a balanced accuracy of {score(name):.3f}, and the best of the "
+        f"standard methods, {plain}, has {score(plain):.3f}. {result}"
+    )
 
 
-def _control(study: Study) -> str:
-    if not study.controls:
+def control(study: Study) -> str:
+    """Say what the best model scores when there is nothing to learn."""
+    if not (n := len(study.controls)):
         return "No control with shuffled labels was run."
     best, *luck = (max(map(t.score, study.names)) for t in (study.true, *study.controls))
-    n, reached = len(luck), sum(value >= best for value in luck)
     said = (
         f"With the labels shuffled, the best of all the methods scores {np.mean(luck):.3f} on "
-        f"average. It reaches the true labels' {best:.3f} in {reached} of {n} shuffles"
+        f"average. It reaches the true labels' {best:.3f} in {sum(x >= best for x in luck)} of {n} "
     )
-    p = (reached + 1) / (n + 1)
-    said += f", so p = {p:.3g}." if n >= ENOUGH_SHUFFLES else "."
-    if reached and p > 0.05:
-        return said + " This run does not show that the features predict the labels."
     if n < ENOUGH_SHUFFLES:
-        said += f" For a p-value, run with shuffles={ENOUGH_SHUFFLES} or more."
-    return said
+        return said + f"shuffles. For a p-value, give shuffles={ENOUGH_SHUFFLES} or more."
+    return said + f"shuffles, so p = {study.luck():.3g}."
 
 
 def confusion(y: Array, predicted: Array) -> pd.DataFrame:
@@ -121,7 +100,7 @@ def confusion(y: Array, predicted: Array) -> pd.DataFrame:
 
 def mistakes(study: Study) -> tuple[pd.DataFrame, str]:
     """Return the model's confusion matrix and a title; of many classes, its largest cells."""
-    name = study.chosen or study.names[0]
+    name = study.shown
     table = confusion(study.y, study.true.predicted[name])
     if len(table) > MOST_CLASSES:
         cells = table.rename_axis(index="true", columns="predicted").stack()

@@ -52,8 +52,9 @@ def _contents(model: Pipeline, data: Dataset) -> str:
     if any(isinstance(step, ReduNet | MultiReduNet | ReduNetClassifier) for step in steps(model)):
         return f"The file contains all {sizes.sum()} of those samples, and their labels."
     said = (
-        "The file holds the mean of each class, the spread of each feature, and a fingerprint of "
-        "each sample and subject, by which someone who knows one can tell that it was used."
+        "The file holds the mean of each class, the spread and range of each feature, and a "
+        "fingerprint of each sample and subject, by which someone who knows one can tell that it "
+        "was used."
     )
     revealed = TINY
     if isinstance(model[-1], NearestSubspace):
@@ -82,7 +83,7 @@ def read_classifier(path: str) -> BaseEstimator:
     if not hasattr(model, "predict"):
         raise ValueError(
             f"{path} ends in {type(steps(model)[-1]).__name__}, which gives features and no "
-            "labels. Give a model that your_data saved; a map is for your_embeddings."
+            "labels. Give a model that a report saved; a map is for rectifying."
         )
     return model
 
@@ -92,7 +93,7 @@ def read_map(path: str) -> BaseEstimator:
     if not isinstance(last := steps(model)[-1], ICR | DCR):
         raise ValueError(
             f"{path} ends in {type(last).__name__}, which is no rectifier. Give a map that "
-            "your_embeddings saved; a classifier is for your_data."
+            "rectifying saved; a classifier is for predicting."
         )
     return model
 

@@ -1,5 +1,6 @@
 """Cross-validation of every model on the same folds, with true labels and with shuffled ones."""
 
+import sys
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from orthoclass.datasets import Dataset
 from orthoclass.datasets._table.request import listed
 from orthoclass.experiments.notebook.progress import progress
 from orthoclass.report import files, folds, models, saved
-from orthoclass.report.folds import Array, Matrix, balanced_accuracy
+from orthoclass.report.folds import Array, Matrix, Samples, balanced_accuracy
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ class Settings:
 
     def first_step(self, data: Dataset) -> ImputeScale:
         """Return the unfitted step that fills and scales rows of this file."""
-        return ImputeScale(self.scaling, missing=data.cell_options.get("missing", ()))
+        return ImputeScale(
+            self.scaling, missing=data.cell_options.get("missing", ()), fill="detection"
+        )
 
     def check_values(self, data: Dataset) -> None:
         """Refuse values that the scaling cannot take, while the rows are still the file's."""
@@ -54,7 +57,7 @@ class Settings:
                 raise ValueError(f"Cannot scale {data.name}: {error}") from None
 
 
-def select(data: Dataset, settings: Settings) -> tuple[Dataset, list[str]]:
+def select(data: Samples, settings: Settings) -> tuple[Samples, list[str]]:
     """Return the rows that a study can use, and what the user must be told of that choice."""
     settings.check_values(data)
     notes = []
@@ -74,16 +77,18 @@ def select(data: Dataset, settings: Settings) -> tuple[Dataset, list[str]]:
     if len(data.y) < m:
         notes.append(
             f"To keep the run short, the report and the model use {len(data.y)} of the {m} "
-            "samples: a random share of each class, and more of the smallest, which keep up to "
-            f"ten. max_samples={m} uses them all."
+            "samples. Only the largest classes are cut, at random, so the smaller ones weigh more "
+            f"in the accuracy and the probabilities than in the file. "
+            f"max_samples={m} uses them all."
         )
+    notes.append(folds.kept_together(data))
     unit = "distinct sample" if data.groups is None else "subject"
-    counts = folds.support(data.y, folds.units(data))
+    counts = folds.support(data.y, data.units)
     if (counts > 1).sum() < 2:
         raise ValueError(
             f"Cross-validation needs two classes that have at least two {unit}s each, and "
             f"{data.name} has {(counts > 1).sum()}. Its classes are {listed(counts.index)}. "
-            + " ".join([*notes, "Check label and groups."])
+            + " ".join([*notes, "Check label= and groups=."])
         )
     if len(single := counts.index[counts == 1]):
         notes.append(
@@ -115,17 +120,17 @@ class Trial:
 class Study:
     """Runs `true` and the `controls` on `select`'s rows. The user must be told its `notes`."""
 
-    def __init__(self, data: Dataset, settings: Settings) -> None:
+    def __init__(self, data: Samples, settings: Settings) -> None:
         self.data, self.settings = data, settings
-        self.X, self.y, self.groups = data.X.astype(np.float64), data.y, folds.units(data)
+        self.X, self.y, self.groups = data.X.astype(np.float64), data.y, data.units
         self.notes: list[str] = []
         self.names = [*models.chosen(settings.models), *models.BASELINES]
         rng = np.random.default_rng(settings.seed)
         labels = [folds.shuffled(self.y, self.groups, rng) for _ in range(settings.shuffles)]
         splits = [(y, self._folds(y)) for y in (self.y, *labels)]
         total = sum(fold.max() + 1 for _, fold in splits)
-        # The bar ends up in the report too, so only a long run has one.
-        with progress(None, total, "folds", delay=30) as bar:
+        # In a notebook the bar ends up among the outputs, so there only a long run has one.
+        with progress(None, total, "folds", delay=2 if sys.stderr.isatty() else 30) as bar:
             self.true, *self.controls = [self._trial(y, fold, bar) for y, fold in splits]
 
     def best(self, among: Collection[str]) -> str | None:
@@ -137,12 +142,22 @@ class Study:
         """The model that the report explains and saves: the one with probabilities, if it ran."""
         return models.CLASSIFIER if models.CLASSIFIER in self.names else self.best(models.OURS)
 
+    @property
+    def shown(self) -> str:
+        """The model whose answers are reported: the chosen one, or else the first baseline."""
+        return self.chosen or self.names[0]
+
+    def luck(self) -> float:
+        """Return the p-value of the best model's score, among the best with shuffled labels."""
+        best, *others = (max(map(t.score, self.names)) for t in (self.true, *self.controls))
+        return (1 + sum(score >= best for score in others)) / (1 + len(others))
+
     def fit(self, name: str | None, rows: Array | slice = slice(None)) -> Pipeline:
         """Fit a model with its scaling, by default on all the study's rows."""
         if name is None:
-            raise ValueError(" ".join(["None of our models could run.", *self.notes]))
+            raise ValueError(" ".join(["None of the models could run.", *self.notes]))
         scaler = self.settings.first_step(self.data)
-        X = scaler.fit_transform(self.X[rows])
+        X = scaler.fit_transform(self.X[rows], self.y[rows])
         with warnings.catch_warnings(action="ignore"):  # the folds' warnings are in the notes
             model = self._fitted(name, X, self.y, rows)
         return make_pipeline(scaler, *(step for _, step in model.steps))
@@ -162,7 +177,7 @@ class Study:
     def _fitted(self, name: str, X: Matrix, y: Array, rows: Array | slice) -> Pipeline:
         """Fit on X, which is those rows after scaling. A model that tunes itself needs groups."""
         model = models.build(name, X, self.settings.device)
-        if name == models.CLASSIFIER and self.data.groups is not None:
+        if name == models.CLASSIFIER:
             return model.fit(X, y[rows], redunetclassifier__groups=self.groups[rows])
         return model.fit(X, y[rows])
 
@@ -171,7 +186,7 @@ class Study:
         if any(len(np.unique(y[fold != number])) < 2 for number in np.unique(fold)):
             raise ValueError(
                 "The groups leave a fold with only one class to train on. Try another seed=, "
-                "or more folds=, and check that groups names the right column."
+                "or more folds=, and check that groups= names the right column."
             )
         return fold
 
@@ -179,8 +194,11 @@ class Study:
         predicted = {name: np.empty_like(y) for name in self.names}
         probability = np.full(len(y), np.nan)
         for number in range(fold.max() + 1):
-            test, scaler = fold == number, ImputeScale(self.settings.scaling)
-            X, X_test = scaler.fit_transform(self.X[~test]), scaler.transform(self.X[test])
+            test, scaler = fold == number, self.settings.first_step(self.data)
+            X, X_test = (
+                scaler.fit_transform(self.X[~test], y[~test]),
+                scaler.transform(self.X[test]),
+            )
             for name in list(self.names):
                 try:
                     with warnings.catch_warnings(record=True, action="always") as caught:

@@ -1,0 +1,114 @@
+"""Tests of whether a feature differs between the classes.
+
+Each takes values V of shape (m, d), with NaN in a missing cell; their classes y, from 0 to k − 1;
+and h masks of the rows to use, of shape (h, m). A p-value is NaN where there is nothing to test.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+from scipy.special import comb
+
+from orthoclass.report.folds import Array
+
+LOPSIDED = 2  # a class is small if the largest is over this many times its size
+FEWEST_GAPS = 3  # missing cells, and known ones, for a test of detection
+
+
+class Outcome(NamedTuple):
+    """A test's p-values under every mask, and what it found under the first."""
+
+    p: Array  # (h, d)
+    F: Array  # (d,): the statistic, which for a t-test is t²
+    lean: Array  # (k, d): how clearly each class lies above the others, or below if negative
+
+
+def welch(V: Array, y: Array, masks: Array) -> Outcome:
+    """Welch's t-test, or for more than two classes his analysis of variance.
+
+    A small class can have a small variance by luck, which these take for certainty. So where the
+    class that stands out is small, the degrees of freedom are at most its own (Hsu's rule); and
+    there, or with more than two classes, p is at least that of the test that pools the variances.
+    """
+    n, mean, variance = _moments(V - np.fmin.reduce(V), y, masks)
+    k, total = (n > 0).sum(axis=0), n.sum(axis=0)
+    gap = mean - (n * mean).sum(axis=0) / total
+    between, pooled = n * gap**2, ((n - 1) * variance).sum(axis=0) / (total - k)
+    if len(n) == 2:
+        first, second = zip(mean, np.sqrt(variance), n, strict=True)
+        t, p = stats.ttest_ind_from_stats(*first, *second, equal_var=False)
+        F = t**2
+    else:
+        F, p = _welch_anova(n, mean, np.where(variance > 0, variance, pooled))
+    standing_out = np.take_along_axis(n, between.argmax(axis=0)[None], 0)[0]
+    small = LOPSIDED * standing_out < n.max(axis=0)
+    p = np.where(small, np.maximum(p, stats.f.sf(F, k - 1, standing_out - 1)), p)
+    p_pooled = stats.f.sf(between.sum(axis=0) / (k - 1) / pooled, k - 1, total - k)
+    p = np.where(small | (k > 2), np.maximum(p, p_pooled), p)
+    # With no spread in any class, p is the chance that the largest class gets just these rows.
+    p = np.where(pooled == 0, 2 / comb(total, n.max(axis=0)), p)
+    testable = (k > 1) & ((pooled > 0) | between.any(axis=0))
+    return Outcome(np.where(testable, p, np.nan), F[0], (gap * np.sqrt(n / (total - n)))[:, 0])
+
+
+def _welch_anova(n: Array, mean: Array, variance: Array) -> tuple[Array, Array]:
+    """Do as `scipy.stats.f_oneway` does with ``equal_var=False``, but from the classes' moments."""
+    k, weight = (n > 0).sum(axis=0), n / variance
+    share = weight / weight.sum(axis=0)
+    between = (weight * (mean - (share * mean).sum(axis=0)) ** 2).sum(axis=0) / (k - 1)
+    doubt = np.where(n > 0, (1 - share) ** 2 / (n - 1), 0).sum(axis=0) / (k**2 - 1)
+    F = between / (1 + 2 * (k - 2) * doubt)
+    return F, stats.f.sf(F, k - 1, 1 / (3 * doubt))
+
+
+def paired(V: Array, y: Array, masks: Array, subjects: Array) -> Outcome:
+    """The paired t-test of each class against the mean of the same subjects' other classes."""
+    known, Z = ~np.isnan(V), np.nan_to_num(V)
+    totals, counts = np.zeros((2, subjects.max() + 1, V.shape[1]))
+    np.add.at(totals, subjects, Z)
+    np.add.at(counts, subjects, known)
+    D = V - (totals[subjects] - Z) / (counts[subjects] - 1)
+    D[abs(D) < 1e-12 * abs(Z).max(axis=0)] = 0  # rounding, in what belongs to the subject
+    n, mean, variance = _moments(D, y, masks)
+    # Against a constant zero, Welch's test is the one-sample t-test.
+    t, p = stats.ttest_ind_from_stats(mean, np.sqrt(variance), n, 0, 0, 2, equal_var=False)
+    p = np.where(np.isinf(t), 2 / 2**n, p)  # equal differences: the chance of equal signs
+    return Outcome(_best_class(p), np.fmax.reduce(t[:, 0] ** 2), t[:, 0].clip(-1e9, 1e9))
+
+
+def detection(known: Array, y: Array, masks: Array) -> Outcome:
+    """Fisher's exact test of whether a class has a value more often than the others, or less."""
+    (m, d), classes = known.shape, range(y.max() + 1)
+    tested = (known.sum(axis=0) >= FEWEST_GAPS) & (known.sum(axis=0) <= m - FEWEST_GAPS)
+    seen = np.stack([masks[:, y == j].astype(int) @ known[y == j][:, tested] for j in classes])
+    gaps = np.stack([masks[:, y == j].sum(axis=1, keepdims=True) for j in classes]) - seen
+    table = seen, gaps, seen.sum(axis=0) - seen, gaps.sum(axis=0) - gaps
+    each = np.vectorize(_fisher, [float])(*table)
+    p, lean = np.full((len(masks), d), np.nan), np.zeros((len(classes), d))
+    p[:, tested] = _best_class(each)
+    more = np.sign(table[0] * table[3] - table[1] * table[2])
+    lean[:, tested] = (more * -np.log(each.clip(min=1e-300)))[:, 0]
+    return Outcome(p, np.full(d, np.nan), lean)
+
+
+@lru_cache(2**16)
+def _fisher(seen: int, gaps: int, others_seen: int, others_gaps: int) -> float:
+    return stats.fisher_exact([[seen, gaps], [others_seen, others_gaps]]).pvalue
+
+
+def _best_class(p: Array) -> Array:
+    """Return the least of the classes' p-values, by Bonferroni's rule. Two classes are one test."""
+    return (np.fmin.reduce(p) * (len(p) if len(p) > 2 else 1)).clip(max=1)
+
+
+def _moments(V: Array, y: Array, masks: Array) -> tuple[Array, Array, Array]:
+    """Return each class's count, mean and variance, as (k, h, d). With under two values, zeros."""
+    known, Z, W = ~np.isnan(V), np.nan_to_num(V), masks.astype(float)
+    n, sums, squares = (
+        np.stack([W[:, y == j] @ A[y == j] for j in range(y.max() + 1)]) for A in (known, Z, Z**2)
+    )
+    spread = squares - sums**2 / n
+    variance = np.where(spread > 1e-12 * squares, spread / (n - 1), 0)
+    return n * (n > 1), np.where(n > 1, sums / n, 0), variance

@@ -1,0 +1,89 @@
+"""The answer, for a colleague who has only the report. It names no option."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from orthoclass.datasets._table.request import listed
+from orthoclass.report import folds, ranking, results
+from orthoclass.report.folds import Array
+from orthoclass.report.models import BASELINES
+from orthoclass.report.study import Study
+
+FEW = 10  # subjects in a class: with fewer, a score near chance settles nothing
+TERMS = (
+    "A class's sensitivity is the share of its samples that are given that class, and its "
+    "specificity the share of the others that are not. Balanced accuracy is the mean sensitivity."
+)
+
+
+def interval(y: Array, predicted: Array, units: Array) -> tuple[float, float]:
+    """Return a 95% interval for the balanced accuracy.
+
+    Each class's recall has Clopper and Pearson's interval, with its subjects as the trials, and
+    the classes' margins are added in squares (Zou and Donner's method).
+    """
+    rows = pd.DataFrame({"y": y, "unit": units, "right": y == predicted})
+    recall, sizes = rows.groupby("y")["right"].mean(), rows.groupby(["y", "unit"]).size()
+    n = sizes.groupby("y").sum() ** 2 / (sizes**2).groupby("y").sum()  # Kish's effective number
+    low = np.nan_to_num(stats.beta.ppf(0.025, n * recall, n * (1 - recall) + 1), nan=0)
+    high = np.nan_to_num(stats.beta.ppf(0.975, n * recall + 1, n * (1 - recall)), nan=1)
+    below, above = (np.linalg.norm(bound - recall) / len(n) for bound in (low, high))
+    return float(recall.mean() - below), float(recall.mean() + above)
+
+
+def answer(study: Study) -> list[str]:
+    """Say what is predicted from what, whether that works, and how well."""
+    data, name, classes = study.data, study.shown, np.unique(study.y)
+    target = repr(data.roles["label"]) if "label" in data.roles else "the class"
+    score, chance = study.true.score(name), 1 / len(classes)
+    low, high = interval(study.y, study.true.predicted[name], data.units)
+    by_luck = len(study.controls) >= results.ENOUGH_SHUFFLES and study.luck() > 0.05
+    if low > chance and not by_luck:
+        plain = "Yes, " + ("and well." if low >= 0.8 else "better than by guessing.")
+    elif folds.support(study.y, data.units).min() < FEW:
+        plain = "There are too few samples to tell."
+    else:
+        plain = "Not by this model: guessing could have scored as well."
+    said = (
+        f"{plain} On samples that it was not trained on, the model has a balanced accuracy of "
+        f"{score:.0%} (95% interval: {low:.0%} to {high:.0%}), where guessing has {chance:.0%}."
+    )
+    rival = study.best(BASELINES) or name
+    if interval(study.y, study.true.predicted[rival], data.units)[0] > max(chance, score):
+        said += f" But a standard method, {rival}, does better: {study.true.score(rival):.0%}."
+    subjects, d = len(np.unique(data.units)), data.X.shape[1]
+    return [
+        f"Can {target} ({listed(classes)}) be predicted from the {d} feature{'s' * (d > 1)} in "
+        f"{data.name}? The study has {len(study.y)} samples"
+        + (f", from {subjects} subjects." if subjects < len(study.y) else "."),
+        said,
+    ]
+
+
+def by_class(study: Study) -> tuple[pd.DataFrame, str]:
+    """Return each class's sensitivity and specificity, and a title. Of many, the worst."""
+    counts = results.confusion(study.y, study.true.predicted[study.shown])
+    right, sizes, called = np.diag(counts), counts.sum(axis=1), counts.sum(axis=0)
+    table = pd.DataFrame({"sensitivity (recall)": right / sizes})
+    table["specificity"] = 1 - (called - right) / (sizes.sum() - sizes)
+    title = "Each class"
+    if len(table) > results.MOST_CLASSES:
+        table = table.nsmallest(results.MOST_CLASSES, "sensitivity (recall)")
+        title = f"The {len(table)} hardest of the {len(counts)} classes"
+    table = table.map("{:.0%}".format)
+    table.insert(0, "samples", sizes)
+    return table, title
+
+
+def features(ranked: pd.DataFrame, design: ranking.Design) -> str:
+    """Say how many features differ, and name the first few."""
+    first = ranking.discoveries(ranked)[:5]
+    if first.empty:
+        return ranking.verdict(ranked, design)
+    names = first["feature"].map(lambda name: name if isinstance(name, str) else f"feature {name}")
+    return (
+        f"{ranking.verdict(ranked, design)} The clearest by {design.test}"
+        f"{f' or {ranking.DETECTION}' * bool((first['test'] == ranking.DETECTION).any())}: "
+        f"{', '.join(names + ' (' + ranking.how(first) + ')')}."
+    )
