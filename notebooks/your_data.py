@@ -192,8 +192,8 @@ if samples:
             ax.remove()
         pictures.show(
             fig,
-            caption="The strongest features, in the file's own units. Each point is a sample. "
-            "They were picked on these samples, so expect smaller gaps in new ones.",
+            caption="The strongest features, in the file's own units. Each point is a sample that "
+            "has a value. They were picked on these samples, so expect smaller gaps in new ones.",
             alt="Dot plots of a few features, with a line of dots for each class.",
         )
     if markers:
@@ -274,7 +274,7 @@ if new_data:
 
 # %% tags=["hide-input", "terminal"]
 if samples:
-    user_tables.tell(*summary.answer(study))
+    user_tables.tell(*summary.answer(study, len(whole.y)))
     plots.show_table(*summary.by_class(study))
     user_tables.tell(summary.TERMS, summary.features(ranked, design))
 if new_data:

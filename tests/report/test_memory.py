@@ -123,3 +123,10 @@ def test_gaps_that_a_class_always_has_are_in_order():
     X, y, new = clinic()
     X[::2, 0] = new[::2, 0] = np.nan
     assert not judged(X, y, new[::2])[0].any()
+
+
+def test_rows_that_the_classifier_gives_up_on_are_marked(monkeypatch):
+    monkeypatch.setattr(ReduNetClassifier, "familiarity", lambda _, X: np.arange(len(X)) / 3)
+    far, said = judged(*clinic())
+    assert far.nonzero()[0].tolist() == [0, 1]
+    assert "For 2 of them, the model goes mainly by the sizes" in said

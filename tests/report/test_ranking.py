@@ -95,6 +95,14 @@ def test_values_that_are_missing_by_class_differ_in_detection(form):
     assert "Fisher's exact test" in ranking.methods(ranked, ranking.Design(data))
 
 
+def test_a_rare_word_marks_one_of_many_classes():
+    rng, y = np.random.default_rng(0), np.arange(240) % 30
+    X = rng.poisson(0.03, (240, 100)) * 1.0
+    X[y == 7, 0] = [1, 9, 2, 1, 30, 1, 3, 1]
+    assert named(data := samples(sp.csr_array(X), y)) == [0]
+    assert ranking.how(rank(data))[0] == "detected more often in 7"
+
+
 def test_more_replicates_are_not_more_detection():
     units = np.repeat(np.arange(60), np.where(np.arange(60) < 30, 6, 1))
     X = normal(len(units), 100)
@@ -152,6 +160,7 @@ DESIGNS = {
     "unequal spread": {"sizes": [10, 50], "spread": 3, "shift": 8},
     "a small class with long tails": {"sizes": [10, 50], "draw": "lognormal", "shift": 8},
     "a small class of counts": {"sizes": [10, 100], "draw": "poisson", "shift": 5},
+    "rare counts": {"sizes": [5, 10, 40], "draw": "poisson", "zeros": 0.8, "shift": 20},
     "three classes": {"sizes": [6, 10, 30], "spread": 3, "shift": 16},
     "pairs": {"sizes": [8, 8], "paired": True, "shift": 4},
     "triples": {"sizes": [8, 8, 8], "paired": True, "shift": 4},
@@ -159,12 +168,13 @@ DESIGNS = {
 }
 
 
-def simulate(rng, planted, sizes, shift=0, spread=1, draw="normal", paired=False, gaps=0):
+def simulate(rng, planted, sizes, shift=0, spread=1, draw="normal", paired=False, gaps=0, zeros=0):
     """Return the features that are named, of 200. In the first ``planted``, class 0 differs."""
     y = np.repeat(np.arange(len(sizes)), sizes)
     X = getattr(rng, draw)(size=(len(y), 200)).astype(float)
     units = np.arange(len(y)) % sizes[0] if paired else None
     X[y == 0] *= spread
+    X[rng.random(X.shape) < zeros] = 0
     X[y == 0, :planted] += shift
     if paired:
         X += 3 * rng.normal(size=X.shape)[units]

@@ -112,7 +112,8 @@ def _with_groups(data: Dataset, arrays: Arrays) -> Dataset:
     try:
         groups = find_groups({k: [*map(spelt, v)] for k, v in lists.items()}, data.y, request)
     except ValueError as error:
-        raise ValueError(f"{error} That is an argument of read_table.") from None
+        error.add_note("That is an argument of read_table.")
+        raise
     if data.groups is not None and data.groups.dtype.kind in "iu":  # these have only one spelling
         groups = data.groups
     names = lists.get("mouse_id") if data.sample_names is None else data.sample_names
@@ -125,10 +126,12 @@ def read_labelled(path: Path, **options: Any) -> Dataset:
     """Call `read_table`, and insist on labels."""
     data = read_table(path, **options)
     if data.y is None:
-        raise ValueError(
+        error = ValueError(
             f"Cannot read {path}: no labels were found in it. Name their column with label=, or "
-            "their file with labels_from=, in read_table. An .npz file needs X and y."
+            "their file with labels_from=. An .npz file needs X and y."
         )
+        error.add_note("Those are arguments of read_table.")
+        raise error
     return data
 
 

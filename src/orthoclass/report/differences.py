@@ -14,7 +14,7 @@ from scipy.special import comb
 from orthoclass.report.folds import Array
 
 LOPSIDED = 2  # a class is small if the largest is over this many times its size
-FEWEST_GAPS = 3  # missing cells, and known ones, for a test of detection
+FEWEST_GAPS = 3  # subjects with a feature, and as many without, for a test of detection
 
 
 class Outcome(NamedTuple):
@@ -75,7 +75,8 @@ def paired(V: Array, y: Array, masks: Array, subjects: Array) -> Outcome:
     # Against a constant zero, Welch's test is the one-sample t-test.
     t, p = stats.ttest_ind_from_stats(mean, np.sqrt(variance), n, 0, 0, 2, equal_var=False)
     p = np.where(np.isinf(t), 2 / 2**n, p)  # equal differences: the chance of equal signs
-    return Outcome(_best_class(p), np.fmax.reduce(t[:, 0] ** 2), t[:, 0].clip(-1e9, 1e9))
+    p = _best_of(len(p), np.fmin.reduce(p))
+    return Outcome(p, np.fmax.reduce(t[:, 0] ** 2), t[:, 0].clip(-1e9, 1e9))
 
 
 def detection(known: Array, y: Array, masks: Array) -> Outcome:
@@ -84,12 +85,14 @@ def detection(known: Array, y: Array, masks: Array) -> Outcome:
     tested = (known.sum(axis=0) >= FEWEST_GAPS) & (known.sum(axis=0) <= m - FEWEST_GAPS)
     seen = np.stack([masks[:, y == j].astype(int) @ known[y == j][:, tested] for j in classes])
     gaps = np.stack([masks[:, y == j].sum(axis=1, keepdims=True) for j in classes]) - seen
-    table = seen, gaps, seen.sum(axis=0) - seen, gaps.sum(axis=0) - gaps
-    each = np.vectorize(_fisher, [float])(*table)
+    tables = np.stack([seen, gaps, seen.sum(axis=0) - seen, gaps.sum(axis=0) - gaps])
+    fisher, first = np.vectorize(_fisher, [float]), tables[:, :, 0]
+    each = fisher(*first)
+    best = np.take_along_axis(tables, each.argmin(axis=0)[None, None, None], axis=1)[:, 0]
     p, lean = np.full((len(masks), d), np.nan), np.zeros((len(classes), d))
-    p[:, tested] = _best_class(each)
-    more = np.sign(table[0] * table[3] - table[1] * table[2])
-    lean[:, tested] = (more * -np.log(each.clip(min=1e-300)))[:, 0]
+    p[:, tested] = _best_of(len(classes), fisher(*best))
+    more = np.sign(first[0] * first[3] - first[1] * first[2])
+    lean[:, tested] = more * -np.log(each.clip(min=1e-300))
     return Outcome(p, np.full(d, np.nan), lean)
 
 
@@ -98,9 +101,9 @@ def _fisher(seen: int, gaps: int, others_seen: int, others_gaps: int) -> float:
     return stats.fisher_exact([[seen, gaps], [others_seen, others_gaps]]).pvalue
 
 
-def _best_class(p: Array) -> Array:
-    """Return the least of the classes' p-values, by Bonferroni's rule. Two classes are one test."""
-    return (np.fmin.reduce(p) * (len(p) if len(p) > 2 else 1)).clip(max=1)
+def _best_of(k: int, p: Array) -> Array:
+    """Correct the least of k classes' p-values by Bonferroni's rule. Two classes are one test."""
+    return (p * (k if k > 2 else 1)).clip(max=1)
 
 
 def _moments(V: Array, y: Array, masks: Array) -> tuple[Array, Array, Array]:

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-from orthoclass._math.replicates import find_replicates
+from orthoclass._math.replicates import find_replicates, joined
 from orthoclass.datasets import Dataset
 
 Array: TypeAlias = NDArray[Any]
@@ -34,11 +33,10 @@ def with_units(data: Dataset, independent: bool = False) -> Samples:
 
     Of rows that the user says are ``independent``, only copies are joined.
     """
-    m, found = len(data.y), find_replicates(data.X, data.y)
-    named = np.arange(m) if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
+    found = find_replicates(data.X, data.y)
     alike = found.copies if independent else found.groups
-    links = sp.coo_array((np.ones(m), (named, named[alike])), shape=(named.max() + 1,) * 2)
-    return Samples(**vars(data) | {"units": connected_components(links, directed=False)[1][named]})
+    units = alike if data.groups is None else joined(data.groups, alike)
+    return Samples(**vars(data) | {"units": np.unique(units, return_inverse=True)[1]})
 
 
 def kept_together(data: Samples) -> str:

@@ -45,7 +45,9 @@ class Design:
         V = _means(self.average, X)
         V[:, np.fmax.reduce(X) == np.fmin.reduce(X)] = np.nan  # averages differ by rounding
         # Of a subject's rows only the first counts, or more rows would mean more detection.
-        found = differences.detection(~np.isnan(X[self.first]), self.y, masks)
+        first = X[self.first]
+        zero = (first == 0) & ((first == 0).mean(axis=0) > 0.5)  # as in a rare word or transcript
+        found = differences.detection(~np.isnan(first) & ~zero, self.y, masks)
         if self.paired:
             return differences.paired(V, self.y, masks, self.subjects), found
         return differences.welch(V, self.y, masks), found
@@ -172,11 +174,13 @@ def methods(ranked: pd.DataFrame, design: Design) -> str:
     said = [design.describe()]
     if len(design.y) < len(design.labels):
         said.append("The rows of one subject in one class are averaged, and count as one.")
-    if ranked.iloc[:, -len(design.classes) :].to_numpy().any():
+    if (ranked["test"] == DETECTION).any():
         said.append(
-            "Missing cells are not filled in. Where a feature has several, Fisher's exact test "
-            "also asks whether it is detected more often in one class."
+            "Fisher's exact test also asks whether a feature is detected more often in one class: "
+            "a missing cell is no detection, and nor is a zero in a feature that is mostly zero."
         )
+    if ranked.iloc[:, -len(design.classes) :].to_numpy().any():
+        said.append("Missing cells are not filled in.")
     return " ".join([*said, "The false discovery rate is Benjamini and Hochberg's."])
 
 

@@ -32,8 +32,11 @@ def interval(y: Array, predicted: Array, units: Array) -> tuple[float, float]:
     return float(recall.mean() - below), float(recall.mean() + above)
 
 
-def answer(study: Study) -> list[str]:
-    """Say what is predicted from what, whether that works, and how well."""
+def answer(study: Study, in_file: int = 0) -> list[str]:
+    """Say what is predicted from what, whether that works, and how well.
+
+    The file had ``in_file`` samples, if the study does not use them all.
+    """
     data, name, classes = study.data, study.shown, np.unique(study.y)
     target = repr(data.roles["label"]) if "label" in data.roles else "the class"
     score, chance = study.true.score(name), 1 / len(classes)
@@ -56,6 +59,7 @@ def answer(study: Study) -> list[str]:
     return [
         f"Can {target} ({listed(classes)}) be predicted from the {d} feature{'s' * (d > 1)} in "
         f"{data.name}? The study has {len(study.y)} samples"
+        + f" (of the file's {in_file})" * (in_file > len(study.y))
         + (f", from {subjects} subjects." if subjects < len(study.y) else "."),
         said,
     ]
@@ -82,8 +86,5 @@ def features(ranked: pd.DataFrame, design: ranking.Design) -> str:
     if first.empty:
         return ranking.verdict(ranked, design)
     names = first["feature"].map(lambda name: name if isinstance(name, str) else f"feature {name}")
-    return (
-        f"{ranking.verdict(ranked, design)} The clearest by {design.test}"
-        f"{f' or {ranking.DETECTION}' * bool((first['test'] == ranking.DETECTION).any())}: "
-        f"{', '.join(names + ' (' + ranking.how(first) + ')')}."
-    )
+    tests, each = " or ".join(first["test"].unique()), names + " (" + ranking.how(first) + ")"
+    return f"{ranking.verdict(ranked, design)} The clearest, by {tests}: {', '.join(each)}."

@@ -39,14 +39,15 @@ def judge(model: BaseEstimator, known: object, new: Dataset, accepted: bool) -> 
         )
     V = memory.values(known, new.X)
     whole, columns = _as_wholes(known, source, new, V), _by_column(model, source, new, V)
-    far = whole.rows | columns.rows
+    doubted = _by_the_model(model, new)
+    far = whole.rows | columns.rows | doubted.rows
     if not far.any():
         return far, columns.how or (
             f"No sample of {new.name} lies far outside the training data, as a whole or in the "
             "columns that the model relies on."
         )
     said = f"Far outside the training data: {far.sum()} of the {n} samples in {new.name}."
-    said = " ".join(filter(None, [said, whole.how, columns.how]))
+    said = " ".join(filter(None, [said, whole.how, columns.how, doubted.how]))
     if far.mean() > 0.5 and not accepted:
         raise ValueError(
             f"{said} The answers would mean little. Check for other units, logarithms, another "
@@ -77,6 +78,18 @@ def _as_wholes(known: object, source: Record, new: Dataset, V: Matrix) -> Findin
         return Finding(far, how)
     how = f"The distance from the nearest class mean is {np.median(distances[far]):.1f} times that "
     return Finding(far, how + "of the most unusual training samples.")
+
+
+def _by_the_model(model: BaseEstimator, new: Dataset) -> Finding:
+    """Find the rows for which the classifier itself falls back on the sizes of the classes."""
+    *before, last = saved.steps(model)
+    rows, X = np.zeros(new.X.shape[0], bool), new.X
+    if isinstance(last, ReduNetClassifier):
+        for step in before:
+            X = saved.apply(step.transform, X)
+        rows = saved.apply(last.familiarity, X) < 0.5
+    how = f"For {rows.sum()} of them, the model goes mainly by the sizes of the classes."
+    return Finding(rows, how if rows.any() else "")
 
 
 def _by_column(model: BaseEstimator, source: Record, new: Dataset, V: Matrix) -> Finding:
