@@ -1,6 +1,7 @@
 """The command: its options, its messages, and what it needs."""
 
 import inspect
+import json
 import os
 import re
 import shlex
@@ -43,7 +44,7 @@ from orthoclass.cli import main
 main(["--help"], standalone_mode=False)
 assert not {"torch", "pandas", "sklearn"} & {*sys.modules}
 sys.modules.update(dict.fromkeys(["IPython", "nbformat", "papermill", "matplotlib", "pooch"]))
-for name in ("check-gpu", "benchmark"):
+for name in ("train", "check-gpu", "benchmark"):
     try:
         main([name, "--help"])
     except SystemExit as exit:
@@ -51,6 +52,7 @@ for name in ("check-gpu", "benchmark"):
 main(["report", "a.csv"])
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "Usage: orthoclass train" in done.stdout
     assert "usage: orthoclass check-gpu" in done.stdout
     assert "usage: orthoclass benchmark" in done.stdout
     assert re.fullmatch(
@@ -110,6 +112,16 @@ def test_a_report_a_model_and_predictions(frame):
     assert "Do not trust" in Path("new.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("name", ["pipeline_table", "pipeline_table_source"])
+def test_a_model_of_an_earlier_release_predicts(name):
+    saved = Path(__file__).parent / "_saving" / "files" / f"{name}.npz"
+    about = json.loads(saved.with_suffix(".json").read_bytes())
+    rows = pd.DataFrame(np.array(about["X"], float), columns=about["columns"])
+    rows.to_csv("b.csv", index=False, header=bool(about["columns"]), na_rep="NA")
+    orthoclass(f"predict {shlex.quote(str(saved))} b.csv -o p.csv --accept unlike")
+    assert pd.read_csv("p.csv")["predicted"].tolist() == about["outputs"]["predict"]
+
+
 def test_rectifying_and_applying_the_map(frame):
     orthoclass("rectify a.csv --label 007 --head none --save-model map.npz --rectified z.npy")
     orthoclass("rectify a.csv --load-model map.npz --rectified w.npy")  # it replaces its own page
@@ -118,7 +130,9 @@ def test_rectifying_and_applying_the_map(frame):
 
 
 def test_table3_is_printed():
-    said = orthoclass("table3 --datasets a.csv --label 007 --eta 0.1 --seeds 1 --n-layers 1")
+    said = orthoclass(
+        "table3 --datasets a.csv --label 007 --eta 0.1 --eps2 .10 --seeds 1 --n-layers 1"
+    )
     assert re.search(r"η = 0\.1.*Multi-ReduNet.*\d\.\d{3}", said)
     assert [path.name for path in Path().iterdir()] == ["a.csv"]
 

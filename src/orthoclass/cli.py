@@ -54,13 +54,14 @@ _TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _VALUE = rf"""{_TEXT}|[\[({{](?:{_TEXT}|[^\])}}'"])*[\])}}]|-?\d+(?:\.\d+)?|True|False|None"""
 
 
-def typed(text: Any) -> Any:
-    """Return the number or False that a word spells exactly. ``007`` stays text."""
+def typed(name: str, text: Any) -> Any:
+    """Return the number or False that an option's word spells. A column ``007`` stays text."""
     if isinstance(text, tuple):
-        return [*map(typed, text)]
+        return [typed(name, word) for word in text]
     for kind in (int, float):
         with suppress(ValueError):
-            if str(kind(text)) == text and text[-1].isdigit():
+            is_name = name in READING and name != "max_bytes"
+            if text[-1:].isdigit() and (str(kind(text)) == text or not is_name):
                 return kind(text)
     return False if text == "False" else text
 
@@ -133,8 +134,8 @@ def run(notebook: str, given: dict[str, Any], table: str = "read_options") -> No
 
     context = click.get_current_context()
     flags = {p.name: p.opts[-1] for p in context.command.params if isinstance(p, click.Option)}
-    wording = partial(as_options, flags=flags)
-    given = {name: typed(value) for name, value in given.items() if value not in (None, ())}
+    wording = partial(as_options, flags=flags | {"new_rectified": "--rectified"})
+    given = {name: typed(name, value) for name, value in given.items() if value not in (None, ())}
     read = {name: given.pop(name) for name in READING if name in given}
     if relabel := dict(read.pop("relabel", ())) | dict.fromkeys(read.pop("drop", ())):
         read["relabel"] = relabel

@@ -189,7 +189,7 @@ def test_a_design_keeps_its_false_discovery_rate_and_finds_what_is_planted(desig
     rng = np.random.default_rng(0)
     on_noise = sum(len(simulate(rng, 0, **design)) > 0 for _ in range(40))
     assert on_noise <= stats.binom.ppf(0.99, 40, ranking.RATE)
-    found = [simulate(rng, 20, **design) for _ in range(20)]
+    found = [simulate(rng, 20, **design) for _ in range(50)]
     assert np.mean([np.mean(features >= 20) for features in found]) < 0.07  # 5%, and its error
     assert np.mean([np.sum(features < 20) for features in found]) > 18
 

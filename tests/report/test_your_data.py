@@ -2,8 +2,6 @@
 
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +10,7 @@ import pytest
 
 from orthoclass import ICR, ReduNetClassifier, load, save
 from orthoclass.experiments import report
+from orthoclass.experiments.notebook import paths
 from orthoclass.experiments.notebook.stored import read_run
 from orthoclass.report import second
 from orthoclass.report.files import read
@@ -71,15 +70,16 @@ def test_one_command_writes_a_page_and_a_model_that_labels_later(new, run):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
-def test_papermills_own_notebook_is_as_private_as_the_page(new):
-    Path("work").mkdir()
-    given = ["--cwd", "work", "-p", "data", "../a.csv", "-p", "label", "absent"]
-    command = [sys.executable, "-m", "papermill", NOTEBOOK, "out.ipynb", *given]
-    subprocess.run(
-        command, capture_output=True, umask=0o022, env=os.environ | {"PWD": str(Path.cwd())}
-    )
-    assert "Cannot read" in Path("out.ipynb").read_text(encoding="utf-8")  # from its first read on
-    assert Path("out.ipynb").stat().st_mode & 0o077 == 0
+@pytest.mark.parametrize("more", [{}, {"cwd": "work"}])
+def test_papermills_own_notebook_is_private_before_anything_is_read(more, new, run, monkeypatch):
+    (output := Path("start" * bool(more), "out.ipynb")).parent.mkdir(exist_ok=True)
+    output.touch()
+    output.chmod(0o644)
+    monkeypatch.setenv("PWD", str(Path("start").absolute()))
+    monkeypatch.setattr(paths, "_papermill_arguments", lambda: {"output_path": "out.ipynb"} | more)
+    with pytest.raises(FileNotFoundError):
+        run("your_data", data="absent.csv")
+    assert output.stat().st_mode & 0o077 == 0
 
 
 def test_the_page_is_no_input(new):
@@ -184,9 +184,9 @@ def test_a_column_whose_name_papermill_takes_for_a_number(name, table, run):
         ({"save_model": "absent/m.npz"}, "Cannot write"),
         ({"save_model": True}, "ends in .npz"),
         ({"predictions": "p.csv"}, "needs a file of new samples"),
-        ({"load_model": "m.npz", "new_data": "b.csv"}, "so data has no use"),
+        ({"load_model": "m.npz", "new_data": "b.csv"}, "so data= has no use"),
         ({"data": "khan_srbct", "load_model": "m.npz", "new_data": "b.csv"}, "ends in ICR"),
-        ({"data": "iris"}, "label applies to files"),
+        ({"data": "iris"}, "label= applies to files"),
         ({"label": "diagnoses"}, "Did you mean 'diagnosis'"),
         ({"new_data": "short.csv"}, "lacks 1 of the features: 'g3'"),
         ({"new_data": "b.csv", "scaling": "log1p"}, r"Cannot scale b.csv.*row 2, column 'g1'"),

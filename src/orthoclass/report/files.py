@@ -45,10 +45,10 @@ def check(given: Mapping[str, Any], default: str) -> tuple[dict, dict, list[str]
     unused = [name for name in OUTPUTS if given.get(name) and name not in FROM_NEW_DATA]
     unused += ["data"] * (given["data"] != default) + ["labels_from"] * ("labels_from" in first)
     if given["load_model"] and unused:
-        raise ValueError(
-            f"With load_model nothing is trained, so {unused[0]} has no use. Leave one of them "
-            "out. The file to work on is new_data, and new_read_options can name its labels."
-        )
+        said = f"With load_model= nothing is trained, so {unused[0]}= has no use. Leave one out."
+        if unused[0] not in OUTPUTS:
+            said += " The file to work on is new_data, and new_read_options can name its labels."
+        raise ValueError(said)
     return first, second, accepted
 
 
@@ -57,7 +57,7 @@ def read(source: str, options: Mapping[str, Any], accept_codes: bool = False) ->
     source = str(source)
     if is_name(source) and options:
         raise ValueError(
-            f"{', '.join(options)} applies to files, but data={source!r} is a dataset's name. "
+            f"{next(iter(options))}= applies to files, but {source!r} is a dataset's name. "
             "Give the path of your file."
         )
     with remedy_in("read_options"):

@@ -3,7 +3,7 @@
 import hashlib
 import warnings
 from bisect import bisect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -36,7 +36,7 @@ def with_units(data: Dataset, independent: bool = False) -> Samples:
     found = find_replicates(data.X, data.y)
     alike = found.copies if independent else found.groups
     units = alike if data.groups is None else joined(data.groups, alike)
-    return Samples(**vars(data) | {"units": np.unique(units, return_inverse=True)[1]})
+    return replace(Samples(**vars(data)), units=np.unique(units, return_inverse=True)[1])
 
 
 def kept_together(data: Samples) -> str:

@@ -69,7 +69,7 @@ def test_symbolic_links():
     ("given", "message"),
     [
         ({"data": "a,b.csv", "csv": "a,b.csv"}, "is also an input"),
-        ({"dataset": "kept", "npz": "kept.npz"}, r"is also an input \(dataset\)"),
+        ({"dataset": "kept", "npz": "kept.npz"}, r"is also an input \(kept.npz\)"),
         ({"datasets": "paper", "csv": "arcene.npz"}, "is also an input"),
         ({"datasets": "run.provenance.json", "csv": "run.csv"}, "provenance file .* an input"),
         ({"csv": "new.csv", "cosines_csv": "new.tsv"}, "is also csv's provenance file"),
@@ -104,10 +104,12 @@ def test_every_notebook_declares_what_it_writes(script):
 
 @pytest.mark.parametrize("module", ["papermill", "orthoclass.experiments.papermill"])
 def test_papermills_own_output(module):
-    code = "from orthoclass.experiments.notebook import parameters as p; p.collect(vars(), 'csv')"
+    code = "from orthoclass.experiments.notebook import parameters, paths\n"
+    code += "paths.keep_output_private(); parameters.collect(vars(), 'csv')"
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
     nbformat.write(notebook, "in.ipynb")
     arguments = "in.ipynb -k python3 -l python -p csv ./out.json out.json"
     command = [sys.executable, "-m", module, *arguments.split()]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, umask=0o022)
     assert "csv='./out.json' is also one of papermill's own files" in done.stderr
+    assert os.name == "nt" or Path("out.json").stat().st_mode & 0o077 == 0

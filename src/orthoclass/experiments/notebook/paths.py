@@ -42,13 +42,13 @@ def check_paths(given: Mapping[str, object]) -> None:
     outputs = [output for name, value in given.items() for output in _outputs(name, value)]
     if not outputs:
         return
-    inputs = [(name, path) for name, value in given.items() for path in _inputs(name, value)]
-    taken = {key: f"an input ({name})" for name, path in inputs for key in _identity(path)}
+    inputs = [path for name, value in given.items() for path in _inputs(name, value)]
+    taken = {key: f"an input ({path.name})" for path in inputs for key in _identity(path)}
     found = _papermill_arguments()
     own = found.get("notebook_path"), found.get("output_path"), *found.get("parameters_file", ())
     for file in filter(None, own):
         taken |= dict.fromkeys(_identity(Path(str(file))), "one of papermill's own files")
-    folders = {key for _, path in inputs if path.is_dir() for key in _identity(path)}
+    folders = {key for path in inputs if path.is_dir() for key in _identity(path)}
     for _, what, path in outputs:
         if folders & {key for parent in _real(path).parents for key in _identity(parent)}:
             raise ValueError(f"{what} is in a folder of inputs. Give a path outside it.")
