@@ -7,7 +7,7 @@ channels:
 dependencies:
   - python>=3.11
   - pytorch-cpu>=2.4
-  - beautifulsoup4>=4.12
+  - beautifulsoup4>=4.13.1
   - click>=8.1
   - distributed>=2024.8
   - ipykernel>=6.29

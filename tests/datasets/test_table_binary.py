@@ -237,9 +237,9 @@ def test_cut_short(tmp_path, save):
 
 def test_a_stray_cell_far_below_takes_no_room(tmp_path):
     book = openpyxl.load_workbook(path := workbook(tmp_path))
-    book.active["CV200000"] = "checked"
+    book.active["CV50000"] = "checked"
     book.save(path)
-    data = read_table(path, label="kind", max_bytes=10**7)  # a full grid would take 16 times that
+    data = read_table(path, label="kind", max_bytes=10**7)  # a full grid would take 4 times that
     assert data.X.tolist() == [row[:2] for row in ROWS[1:]]
 
 

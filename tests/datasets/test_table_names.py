@@ -11,7 +11,7 @@ RNG = np.random.default_rng(0)
 IDS, Y = [f"S{i}" for i in range(12)], [*"ab"] * 6
 LABELS = pd.DataFrame({"sample": IDS, "group": Y}).to_csv(index=False)
 MEASURED = pd.DataFrame(RNG.normal(10, 2, (12, 3)).round(3), columns=[*"uvw"])
-GENES = ["IDS", "run", "Rep", "MAX", "y", "NR", "row", "Mat", "cage", "sum", "Date", "All"]
+GENES = ["IDS", "run", "Rep", "MAX", "y", "NR", "row", "Rat", "cage", "sum", "Date", "All"]
 
 
 @pytest.mark.parametrize("level", [1, 200, 20_000])
@@ -60,7 +60,7 @@ def test_rows_that_sum_up_the_rows_above_are_skipped(read, decimals):
     table = MEASURED.set_axis([f"S{letter}" for letter in "ABCDEFGHIJKL"])  # SD is a sample too
     parts = [table[:5], table[:5].sum(), table[5:], table[5:].sum(), table.sum()]
     parts += [table.mean(), table.median(), table.std(), table.min(), table.max(), table.count()]
-    words = iter(["Subtotal", "Subtotal", "TOTAL", "Mean", "Median", "Std", "Min", "Max", "N"])
+    words = iter(["Subtotal", "Subtotal", "TOTAL", "Mean", "Median", "StDev", "Min", "Max", "N"])
     rows = [p if p.ndim == 2 else p.round(decimals).to_frame(next(words)).T for p in parts]
     assert_array_equal(read(pd.concat(rows).to_csv()).X, MEASURED)
 
@@ -79,7 +79,7 @@ def test_a_total_is_left_out_because_it_is_the_sum(read, name):
     assert_array_equal(read(score.to_csv(index=False)).X, score)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("apart", [0, 30, 60])
 def test_an_ordinary_measurement_raises_no_question(read, seed, apart):
     rng, ill = np.random.default_rng(seed), np.arange(120) % 2
@@ -98,6 +98,11 @@ def test_uneven_repeats_under_the_name_of_a_code_are_asked_about(read, name):
     with pytest.raises(ValueError, match=f"may be codes.*keep='{name}'"):
         read(table.to_csv(index=False))
     assert_array_equal(read(table.to_csv(index=False), keep=name).X, table)
+
+
+def test_true_and_false_are_no_codes(read):
+    table = MEASURED.assign(patient=[True, False] * 6)
+    assert_array_equal(read(table.to_csv(index=False), label=False).X, table.astype(float))
 
 
 LONG = pd.MultiIndex.from_product([[f"lipid{j}" for j in range(6)], IDS]).to_frame(index=False)

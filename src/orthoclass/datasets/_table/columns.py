@@ -127,13 +127,15 @@ class Columns:
         name, request = self.names[j], self.request
         is_subject, is_id = called.is_subject(name), called.is_id(name)
         named = is_subject or (not self.table.of_features and (is_id or called.is_batch(name)))
-        if not named or (called.is_plural(name) and self.numeric[j]):
+        if not named or not self.numeric[j]:
+            return named and WHOLE in self.kind[:, j]  # 7 and 8 among S1, S2, S3
+        if called.is_plural(name):
             return False
-        x = self.table.values(j)[self.kind[:, j] >= WHOLE]
-        if (self.kind[:, j] == TEXT).any() or not len(x) or not called.is_one_word(name):
+        if (self.kind[:, j] == TEXT).any() or not called.is_one_word(name):
             return True
-        if self.of_counts and not is_subject and 2 < j < len(self.names) - 3:
-            return False  # it stands among genes, or their like
+        x = self.table.values(j)[self.kind[:, j] >= WHOLE]
+        if self.table.of_features or (self.of_counts and 2 < j < len(self.names) - 3):
+            return is_subject and is_numbering(x)  # it stands among genes, or their like
         k = len(np.unique(x))
         if is_numbering(x) or ((is_id or is_subject) and k == len(x)) or k == 1:
             return bool(x.any())
@@ -178,7 +180,7 @@ class Columns:
         if best is None:
             return None
         marked = pc.starts_with(table.cells.text.take(table.at[:, best].copy()), "#")
-        if 0 < 2 * marked.true_count < self.m:
+        if 0 < 2 * np.count_nonzero(marked) < self.m:
             self.request.ask(
                 f"{table.cells.quote(table.at[np.argmax(marked), best])} could be a sample or a "
                 f"comment. Delete it, or give id_column={self.names[best]!r} to keep it."

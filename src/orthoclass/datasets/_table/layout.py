@@ -41,7 +41,7 @@ class _Layout:
         plain = plain[cells.widths[plain] == self.width]
         # A marked row is a comment if it is above the header, or unlike the data. "#3" is an id.
         like_data = (self.filled[rows] > 1) & (2 * numbers[rows] >= np.median(numbers[plain]))
-        like_data[marked] |= np.array(pc.match_substring_regex(first.filter(marked), r"^#\w*\d$"))
+        like_data |= np.array(pc.match_substring_regex(first, r"^#\w*\d$"))
         like_data &= cells.widths[rows] == self.width
         if not numbers[rows[top := (~marked).argmax()]]:
             like_data[:top] = False

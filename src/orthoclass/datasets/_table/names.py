@@ -62,7 +62,7 @@ _STATISTICS = re.compile(  # each under the name of its method in pandas
     r"(?P<sum>(grand |sub ?)?totals?|all|sum|summe|gesamt|totale|totaal|lib(rary)? size"
     r"|(row|col(umn)?) ?(sum|total)s?|(total|mapped|aligned) (reads|counts|umis?))"
     r"|(?P<mean>(row ?|base )?means?|(average|ave|avg|mean)( \w+)?|mittelwert|moyenne)"
-    r"|(?P<std>sd|std ?(dev)?|stdev)|(?P<sem>sem?)|(?P<var>var(iance)?)|(?P<cv>cv)"
+    r"|(?P<std>sd|std|std? ?dev)|(?P<sem>sem?)|(?P<var>var(iance)?)|(?P<cv>cv)"
     r"|(?P<count>count|n)"
     r"|(?P<min>min(imum)?( \w+)?)|(?P<max>(area )?max(imum)?( \w+)?)|(?P<median>median( \w+)?)"
 )

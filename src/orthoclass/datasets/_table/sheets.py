@@ -4,8 +4,9 @@ import io
 import re
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from xml.etree import ElementTree
 
 import numpy as np
@@ -110,21 +111,22 @@ def _xlsx(content: bytes, request: Request, taken: object) -> Sheet:
 def _xls(content: bytes, request: Request, taken: object) -> Sheet:
     import xlrd
 
-    def value(cell: xlrd.sheet.Cell) -> object:
-        if cell.ctype == xlrd.XL_CELL_DATE:
-            return xlrd.xldate_as_datetime(cell.value, book.datemode)
-        if cell.ctype == xlrd.XL_CELL_ERROR:
-            return xlrd.error_text_from_code[cell.value]
-        if cell.ctype == xlrd.XL_CELL_BOOLEAN:
-            return bool(cell.value)
-        return None if cell.value == "" else cell.value
+    def value(kind: int, cell: Any) -> object:
+        if kind == xlrd.XL_CELL_DATE:
+            return xlrd.xldate_as_datetime(cell, book.datemode)
+        if kind == xlrd.XL_CELL_ERROR:
+            return xlrd.error_text_from_code[cell]
+        if kind == xlrd.XL_CELL_BOOLEAN:
+            return bool(cell)
+        return None if cell == "" else cell
 
     with undamaged("workbook"):
         options = {"file_contents": content, "formatting_info": True, "ragged_rows": True}
         book = xlrd.open_workbook(None, io.StringIO(), **options)
     filled = [sheet.name for sheet in book.sheets() if sheet.nrows and not sheet.visibility]
     sheet = book.sheet_by_name(_choose(book.sheet_names(), filled, request, taken))
-    return ([*map(value, row)] for row in sheet.get_rows()), sheet.merged_cells
+    rows = ([*map(value, sheet.row_types(i), sheet.row_values(i))] for i in range(sheet.nrows))
+    return rows, sheet.merged_cells
 
 
 def read_parquet(content: bytes, request: Request) -> Table:
@@ -152,17 +154,17 @@ def read_parquet(content: bytes, request: Request) -> Table:
 def _check_unpacked_size(file: pq.ParquetFile, request: Request) -> None:
     """A text that repeats is stored once, so unpack a few rows at a time to find its size."""
     groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
-    size, longest = 0, dict[int, int]()
+    size, longest = 0, Counter[str]()
     for j, column in enumerate(file.schema):
         for chunk in (group.column(j) for group in groups):
             size += max(max(8, column.length) * chunk.num_values, chunk.total_uncompressed_size)
             if column.physical_type == "BYTE_ARRAY":
-                longest[j] = max(longest.get(j, 1), chunk.total_uncompressed_size)
+                longest[column.path] = max(longest[column.path], chunk.total_uncompressed_size, 1)
     request.check_size(max(size, 8 * file.metadata.num_rows), "it unpacks to")
     size = 0
-    for j, most in longest.items():
+    for path, most in longest.items():
         rows = int(np.clip(request.limit // most, 1, 2**16))
-        for batch in file.reader.iter_batches(rows, range(len(groups)), [j], use_threads=False):
+        for batch in file.iter_batches(rows, columns=[path], use_threads=False):
             request.check_size(size := size + _decoded(batch[0]).nbytes, "it unpacks to")
 
 

@@ -17,10 +17,12 @@ def is_numbering(x: NDArray) -> bool:
     """Say whether whole numbers are 1 to k, or are in an order or repeat as measurements do not."""
     values, sizes = np.unique(x, return_counts=True)
     m, k = len(x), len(values)
-    in_order = (np.diff(x) >= 0).all() or np.count_nonzero(np.diff(x)) + 1 == k < m
-    repeats = 3 * k <= 2 * m and (np.ptp(sizes) <= 1 < sizes.min() or np.ptp(x) > 100 * m)
-    from_one = values[0] == 1 and values[-1] == k
-    return bool(k > 1 and (from_one or (m >= ENOUGH and (in_order or repeats))))
+    if k > 1 and values[0] == 1 and values[-1] == k:
+        return True
+    in_blocks = np.count_nonzero(np.diff(x)) + 1 == k
+    evenly, far_apart = np.ptp(sizes) <= 1 < sizes.min(), np.ptp(x) > 100 * m
+    repeats = 3 * k <= 2 * m and (in_blocks or evenly or far_apart)
+    return bool(k > 1 and m >= ENOUGH and (repeats or (np.diff(x) >= 0).all()))
 
 
 def is_summary(x: NDArray, parts: NDArray, statistic: str) -> bool:
