@@ -5,13 +5,18 @@
 Those pickles hold the estimators' private parts, under names that no longer exist. This reads the
 parts as plain bags of attributes, and makes of them the record that `save` wrote in format 1,
 which every release restores. Anything else in the file, such as a pipeline or a forest, stays as
-it is. Both pickle.load and joblib.load read the result. Convert only files that you trust: reading
+it is, and several objects that were dumped in turn stay in their order. The result is not
+compressed, and both pickle.load and joblib.load read it. Convert only files that you trust: reading
 a pickle can run any code.
 """
 
 import argparse
+import bz2
+import io
+import lzma
 import pickle
 import sys
+import zlib
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
@@ -21,6 +26,7 @@ import scipy.sparse as sp
 import torch
 
 import orthoclass
+import orthoclass.datasets
 from orthoclass._estimators.base import Estimator
 from orthoclass._estimators.record import Record
 from orthoclass._saving.atomic import replacing
@@ -30,7 +36,15 @@ OLD_MODULES = [
     *("_subspace", "_math.alignment", "_math.class_spans", "_math.classifier", "_math.classwise"),
     *("_math.evidence", "_math.frame", "_math.model", "_math.rectifier", "_math.rectify"),
     *("_math.redunet", "_math.resolvent", "_math.span", "_math.subspace"),
+    *("_functions", "_geometry", "_io", "datasets._load", "datasets._table.read"),
 ]
+DECOMPRESSORS = {  # by a stream's first bytes
+    b"x": zlib.decompressobj,
+    b"\x1f\x8b": lambda: zlib.decompressobj(wbits=31),
+    b"BZh": bz2.BZ2Decompressor,
+    b"\xfd7zXZ": lzma.LZMADecompressor,
+    b"]\0": lzma.LZMADecompressor,
+}
 SCIKIT_LEARNS_OWN = ("_sklearn_output_config", "_metadata_request")
 
 
@@ -158,12 +172,27 @@ def restore_old(model, state):
 
 
 class OldModule(ModuleType):
-    """A public class is today's, and any other is a bag of attributes."""
+    """A public class or function is today's, and any other is a bag of attributes."""
 
     def __getattr__(self, name):
         if name.startswith("__"):
             raise AttributeError(name)
-        return getattr(orthoclass, name) if name in orthoclass.__all__ else SimpleNamespace
+        homes = (home for home in (orthoclass, orthoclass.datasets) if name in home.__all__)
+        return getattr(next(homes, None), name, SimpleNamespace)
+
+
+def objects_in(content):
+    """Yield every object of a file. joblib.load gives the first, and drops the rest of a stream."""
+    file = io.BufferedReader(io.BytesIO(content))
+    while file.peek():
+        start = file.tell()
+        known = [new for magic, new in DECOMPRESSORS.items() if content.startswith(magic, start)]
+        if known:
+            stream = known[0]()
+            yield from objects_in(stream.decompress(file.read()))
+            file.seek(len(content) - len(stream.unused_data))
+        else:
+            yield joblib.load(file)
 
 
 def main():
@@ -171,8 +200,8 @@ def main():
     parser.add_argument("old", type=Path, help="the pickle or joblib file, which is left as it is")
     parser.add_argument("new", type=Path, help="the file to write")
     args = parser.parse_args()
-    if not args.old.is_file():
-        parser.error(f"there is no file {args.old}")
+    if not (args.old.is_file() and args.old.stat().st_size):
+        parser.error(f"there is no file {args.old}, or it is empty")
     if args.new.exists():
         parser.error(f"{args.new} exists already: give a new name")
 
@@ -180,7 +209,7 @@ def main():
     for name in OLD_MODULES:
         sys.modules[f"orthoclass.{name}"] = OldModule(name)
     Estimator.__setstate__ = restore_old
-    content = pickle.dumps(joblib.load(args.old))
+    content = b"".join(map(pickle.dumps, objects_in(args.old.read_bytes())))
     with replacing(args.new, private=True) as draft:
         draft.write_bytes(content)
 

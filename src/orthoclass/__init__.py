@@ -36,8 +36,7 @@ else:
         public = importlib.import_module("orthoclass._public")
         for key in __all__:
             globals()[key] = value = getattr(public, key)
-            if isinstance(value, type):  # a pickle names its module, and only this one is public
-                value.__module__ = __name__
+            value.__module__ = __name__  # a pickle names its module, and only this one is public
         return globals()[name]
 
     def __dir__() -> list[str]:

@@ -6,5 +6,6 @@ from orthoclass.datasets._table import read_table
 
 __all__ = ["Dataset", "DatasetUnavailableError", "load_dataset", "read_table"]
 
-# A pickle names a class by its module, and only this one is public.
-Dataset.__module__ = DatasetUnavailableError.__module__ = __name__
+# A pickle names a class or function by its module, and only this one is public.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
