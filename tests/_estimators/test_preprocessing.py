@@ -147,3 +147,10 @@ def test_gaps_that_depend_on_the_class_are_filled_low(form, tmp_path):
     save(step, tmp_path / "step.npz")
     for rows in (X[:1], torch.tensor(X[:1])):
         assert load(tmp_path / "step.npz").transform(rows).tolist() == [[8, 10, 9]]
+
+
+@pytest.mark.parametrize("missing", [0, "0.0", [-999, -0.0]])
+@pytest.mark.parametrize("wrap", [sp.csr_array, lambda X: torch.tensor(X).to_sparse()])
+def test_the_zeros_of_sparse_input_can_be_missing(missing, wrap):
+    X = wrap(np.array([[1.0, 0], [3, 4], [0, 8]]))
+    assert ImputeScale(missing=missing).fit_transform(X).tolist() == [[1, 6], [3, 4], [2, 8]]

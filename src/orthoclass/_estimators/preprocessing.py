@@ -63,7 +63,7 @@ class ImputeScale(OneToOneFeatureMixin, FirstStep):
     scaling : {"none", "standard", "log1p", "logcpm"}, default="none"
         ``"standard"`` subtracts the training mean and divides by the standard deviation.
         ``"log1p"`` is ln(1 + x), and ``"logcpm"`` is ln(1 + 10⁶ x / the row's total); both refuse
-        negative values. Sparse input stays sparse, except under ``"standard"``.
+        negative values. Sparse input stays sparse, except under ``"standard"`` or if 0 is missing.
     missing : float, str or list, default=()
         What else stands for a missing cell, beside NaN: ``-999``, say. It takes what `read_table`
         takes under this name. Words such as ``"<LOD"`` are only kept, for reading a later file.
@@ -158,7 +158,8 @@ class ImputeScale(OneToOneFeatureMixin, FirstStep):
             return self._transformed(self._on_tensor(checked.to(working_dtype(checked)), gaps), X)
         rows = self._filled(rows)
         if self.scaling_ == "standard":
-            rows = _centrable(rows)
+            remedy = "Use scaling='none', 'log1p' or 'logcpm', which keep them sparse."
+            rows = _dense(rows, "Standardising", remedy)
             rows -= self.mean_
             rows /= self.scale_
         elif self.scaling_ != "none":
@@ -189,12 +190,18 @@ class ImputeScale(OneToOneFeatureMixin, FirstStep):
         if isinstance(checked, Tensor):
             checked = checked.detach().cpu().to(dtype).numpy()
         rows = checked.astype(np.float32 if dtype == torch.float32 else np.float64)
+        codes = []
+        for text in self.missing_:
+            with suppress(ValueError), np.errstate(over="ignore"):  # a word is in no array
+                codes.append(rows.dtype.type(text))
+        if 0 in codes:
+            rows = _dense(
+                rows, "Filling the zeros of", "Leave 0 out of missing, or use fewer rows."
+            )
         if sp.issparse(rows):
             rows.sum_duplicates()
         values = rows.data if sp.issparse(rows) else rows
-        for text in self.missing_:
-            with suppress(ValueError), np.errstate(over="ignore"):  # a word is in no array
-                values[values == values.dtype.type(text)] = np.nan
+        values[np.isin(values, codes)] = np.nan
         if (bad := np.isinf(values)).any():
             raise ValueError(f"X is infinite at {self._place(rows, bad)}. Use NaN for a gap.")
         if self.scaling_ in ("log1p", "logcpm") and (bad := values < 0).any():
@@ -350,12 +357,11 @@ def _texts(values: float | str | Iterable[float | str] | None) -> list[str]:
     return [] if values is None else [str(values)]
 
 
-def _centrable(rows: Any) -> NDArray[Any]:
+def _dense(rows: Any, doing: str, remedy: str) -> NDArray[Any]:
     if not sp.issparse(rows):
         return rows
     n, d = rows.shape
-    job = f"Standardising {n:,} × {d:,} sparse values, which makes them dense,"
-    remedy = "Use scaling='none', 'log1p' or 'logcpm', which keep them sparse."
+    job = f"{doing} {n:,} × {d:,} sparse values, which makes them dense,"
     require_memory(n * d * rows.dtype.itemsize, torch.device("cpu"), job, remedy)
     return rows.toarray()
 
