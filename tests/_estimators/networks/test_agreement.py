@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
-from orthoclass import ReduNet, rate_reduction, reference
+from orthoclass import MultiReduNet, ReduNet, rate_reduction, reference
 from orthoclass._math.batches import class_batches
 from orthoclass.datasets import load_dataset
 
@@ -109,6 +109,19 @@ def test_float32_keeps_the_membership_of_nearly_parallel_rows():
     pi, expected = (next(net.staged_membership(X_new)) for net in (single, double))
     assert expected.max(axis=1).max() < 0.99
     assert_allclose(pi, expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("normalize", ["each", "last"])
+@pytest.mark.parametrize("membership", ["paper", "balanced"])
+def test_float32_keeps_the_membership_of_rows_that_are_in_two_classes(normalize, membership):
+    """Both residuals are short, and a basis that is orthonormal only in float32 would blur them."""
+    rng, y = np.random.default_rng(1), np.arange(80) % 4
+    X = (rng.normal(size=(80, 150)) + rng.normal(size=(4, 150))[y] / 2).astype(np.float32)
+    X[y == 1] = X[y == 0]
+    net = MultiReduNet(normalize=normalize, membership=membership)
+    pi, expected = (list(net.fit(A, y).staged_membership(A)) for A in (X, X.astype(float)))
+    assert_allclose(expected[0][y == 0, :2], 0.5, atol=1e-6)
+    assert_allclose(pi, expected, atol=5e-4 if membership == "paper" else 2e-5, rtol=0)
 
 
 def test_many_rows_of_low_rank_agree(Net):

@@ -14,6 +14,13 @@ class Bases(Fitted):
     """The bases of one batch."""
 
     Q: Tensor
+    defect: Tensor  # Q Qᵀ − I, which is only rounding
+
+    def __init__(self, Q: Tensor) -> None:
+        super().__init__(Q=Q.contiguous())
+        defect = Q.double() @ Q.double().mT
+        defect.diagonal(dim1=1, dim2=2).sub_(1)
+        self.register_buffer("defect", defect.to(Q.dtype), persistent=False)
 
 
 class DenseSpans(nn.Module):
@@ -21,7 +28,7 @@ class DenseSpans(nn.Module):
 
     def __init__(self, bases: list[Tensor]) -> None:
         super().__init__()
-        self.batches = Modules(Bases(Q=Q.contiguous()) for Q in bases)
+        self.batches = Modules(map(Bases, bases))
 
     @classmethod
     def of(cls, Z: Tensor, rule: Rule, off: int, turn: bool) -> tuple["DenseSpans", list[Tensor]]:
@@ -48,6 +55,16 @@ class DenseSpans(nn.Module):
     def norm(self, z: Tensor) -> Tensor:
         """Return ‖z‖."""
         return z.norm(dim=1, keepdim=True)
+
+    def captured(self, P: list[Tensor]) -> list[Tensor]:
+        """Return ‖z‖² − ‖z − pⱼQⱼ‖², of shape (k, n), which is ‖pⱼ‖² but for the rounding of Qⱼ.
+
+        That rounding can swamp a short residual, and is undone if p has more digits than Q.
+        """
+        return [
+            (p * (p if p.dtype == batch.Q.dtype else p - p @ batch.defect.to(p.dtype))).sum(dim=2)
+            for p, batch in zip(P, self.batches, strict=True)
+        ]
 
     def advance(self, z: Tensor, steps: list[Shares]) -> Tensor:
         """Return z + Σⱼ bⱼ Qⱼ, for the steps bⱼ."""

@@ -79,8 +79,8 @@ class ClasswiseLayer(Layer):
     def lengths(self, z: Tensor, P: list[Tensor]) -> Tensor:
         """Return ‖Sⱼz‖. Sⱼ is the identity off class j's span."""
         removed = [
-            p.square().sum(dim=2) - times(p, batch.S).square().sum(dim=2)
-            for p, batch in zip(P, self.classes, strict=True)
+            whole - times(p, batch.S).square().sum(dim=2)
+            for whole, p, batch in zip(self.spans.captured(P), P, self.classes, strict=True)
         ]
         return root(self.norm(z) ** 2 - self.by_class(removed))
 

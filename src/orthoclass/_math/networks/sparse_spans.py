@@ -104,6 +104,10 @@ class SparseSpans(Fitted):
         """Return ‖z‖."""
         return z[:, -1:]
 
+    def captured(self, P: list[Tensor]) -> list[Tensor]:
+        """Return ‖pⱼ‖², of shape (k, n)."""
+        return [p.square().sum(dim=2) for p in P]
+
     def advance(self, z: Tensor, steps: list[Shares]) -> Tensor:
         """Return z + Σⱼ bⱼ Qⱼ, for the steps bⱼ."""
         P, A, scale, length = self._parts(z)
