@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from orthoclass import ReduNet
+from orthoclass._math.precision import own_precision
 
 MATMUL = torch.backends.cuda.matmul
 SWITCHES = {
@@ -31,3 +32,25 @@ def test_tf32_is_off_inside_a_network_and_on_again_after_it(switch):
         assert MATMUL.fp32_precision == "tf32"
     finally:
         torch.set_float32_matmul_precision("highest")
+
+
+def test_so_is_cudnns_own_switch():
+    assert torch.backends.cudnn.allow_tf32
+    with own_precision():
+        assert not torch.backends.cudnn.allow_tf32
+    assert torch.backends.cudnn.allow_tf32
+
+
+@pytest.mark.skipif(not hasattr(MATMUL, "fp32_precision"), reason="torch 2.9 added this switch")
+@pytest.mark.parametrize(
+    ("backend", "chosen"), [(torch.backends.cudnn, "tf32"), (torch.backends.mkldnn, "bf16")]
+)
+def test_and_the_newer_switches_for_convolutions(backend, chosen):
+    torch.backends.cudnn.rnn.fp32_precision = "ieee"  # now the older switch cannot be read
+    backend.conv.fp32_precision = chosen
+    try:
+        with own_precision():
+            assert backend.conv.fp32_precision == "ieee"
+        assert backend.conv.fp32_precision == chosen
+    finally:
+        backend.conv.fp32_precision, torch.backends.cudnn.allow_tf32 = "none", True

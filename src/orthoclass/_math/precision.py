@@ -1,10 +1,12 @@
 """The precision that the factors need, whatever the caller has chosen for its own work."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import torch
 from torch import Tensor
+
+_AUTOCASTS = tuple(filter(torch.amp.is_autocast_available, ("cpu", "cuda", "mps")))
 
 
 @contextmanager
@@ -14,9 +16,10 @@ def own_precision() -> Iterator[None]:
     It also serves as a decorator.
     """
     with ExitStack() as stack:
-        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
+        for kind in filter(torch.is_autocast_enabled, _AUTOCASTS):
             stack.enter_context(torch.autocast(kind, enabled=False))
-        _suspend_tf32(stack)
+        _suspend_tf32_in_products(stack)
+        _suspend_tf32_in_convolutions(stack)
         yield
 
 
@@ -25,16 +28,29 @@ def widest(Z: Tensor) -> torch.dtype:
     return torch.float32 if Z.is_mps else torch.float64
 
 
-def _suspend_tf32(stack: ExitStack) -> None:
+def _suspend_tf32_in_products(stack: ExitStack) -> None:
     """Torch has two sets of switches, and the older refuses to be read once the newer is used."""
     try:
         chosen = torch.get_float32_matmul_precision()
     except RuntimeError:
         for backend in (torch.backends.cuda, torch.backends.mkldnn):
-            products = backend.matmul
-            stack.callback(setattr, products, "fp32_precision", products.fp32_precision)
-            products.fp32_precision = "ieee"
+            _switch(stack, backend.matmul, "fp32_precision", "ieee")
         return
     if chosen != "highest":
         stack.callback(torch.set_float32_matmul_precision, chosen)
         torch.set_float32_matmul_precision("highest")
+
+
+def _suspend_tf32_in_convolutions(stack: ExitStack) -> None:
+    """These have switches of their own, again in two sets. cuDNN's is on by default."""
+    with suppress(RuntimeError):
+        if torch.backends.cudnn.allow_tf32:
+            _switch(stack, torch.backends.cudnn, "allow_tf32", False)
+    for backend in (torch.backends.cudnn, torch.backends.mkldnn):
+        if hasattr(backend, "conv") and backend.conv.fp32_precision not in ("none", "ieee"):
+            _switch(stack, backend.conv, "fp32_precision", "ieee")
+
+
+def _switch(stack: ExitStack, owner: object, name: str, value: object) -> None:
+    stack.callback(setattr, owner, name, getattr(owner, name))
+    setattr(owner, name, value)
