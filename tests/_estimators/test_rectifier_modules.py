@@ -75,11 +75,22 @@ def test_the_state_is_the_whole_map_and_nothing_is_d_by_d(model):
     assert torch.equal(blank(X), model.transform(X))
 
 
-@pytest.mark.parametrize("estimator", [ICR(1, tol=1), DCR(align=False)], ids=repr)
-def test_the_module_exports_for_any_batch(estimator):
-    module = estimator.fit(*SIMPLEX).to_module()
+@pytest.mark.parametrize(
+    ("estimator", "data"),
+    [(ICR(1, tol=1), SIMPLEX), (DCR(align=False), (X, y))],
+    ids=["ICR", "DCR"],
+)
+def test_the_module_exports_for_any_batch(estimator, data):
+    """The second has neither a lift nor axes."""
+    module = estimator.fit(*data).to_module()
     program = torch.export.export(module, (X[:5],), dynamic_shapes=[{0: torch.export.Dim("n")}])
     assert_close(program.module()(X), estimator.transform(X))
+    products = [
+        node for node in program.graph.nodes if node.target == torch.ops.aten.matmul.default
+    ]
+    by_vectors = [node for node in products if node.meta["val"].ndim == 1]
+    assert by_vectors  # onnxruntime is wrong if such a product has a transposed matrix
+    assert all(node.args[0].meta["val"].ndim == 1 for node in by_vectors)
 
 
 def test_a_trainable_module_has_right_gradients_in_its_parameters():

@@ -16,8 +16,15 @@ class Fitted(nn.Module):
 
     def __init__(self, **tensors: Tensor | None) -> None:
         super().__init__()
+        self.hold(**tensors)
+
+    def hold(self, **tensors: Tensor | None) -> None:
+        """Add buffers. None is no buffer, since ``torch.export`` would miscount them."""
         for name, tensor in tensors.items():
-            self.register_buffer(name, tensor)
+            if tensor is None:
+                setattr(self, name, None)
+            else:
+                self.register_buffer(name, tensor)
 
 
 class Modules(nn.Module, Generic[M]):

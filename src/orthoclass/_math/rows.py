@@ -39,7 +39,8 @@ def unit_rows(X: Rows) -> Rows:
         return X
     unit = X.to(widest(X), copy=True)
     if X.dtype == unit.dtype:  # its squares could overflow or vanish
-        unit /= X.detach().norm(torch.inf, dim=1, keepdim=True).clamp(min=torch.finfo(X.dtype).tiny)
+        largest = X.detach().norm(torch.inf, dim=1, keepdim=True)
+        unit /= largest.where(largest > 0, 1)
     return (
         sphere(unit)
         if unit.requires_grad

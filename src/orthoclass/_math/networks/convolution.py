@@ -153,7 +153,7 @@ class ConvStack(LayerStack):
     def __init__(self, shape: tuple[int, ...], filters: Tensor | None, sharpness: Tensor) -> None:
         """Start with no layers, for samples of the shape (channels, *grid)."""
         super().__init__(Frame(None), [], sharpness, math.prod(shape), in_span=False)
-        self.register_buffer("filters", filters)
+        self.hold(filters=filters)
         self.shape = shape
 
     @own_precision()

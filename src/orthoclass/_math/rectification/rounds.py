@@ -68,7 +68,8 @@ def apply_round(Z: Tensor, fitted: Round, turn: Turn, backwards: bool = False) -
 def step(Y: Tensor, c: Tensor, alpha: Tensor, turn: Turn) -> Tensor:
     """Turn Y in the plane of u = Σⱼ cⱼwⱼ and wᵢ, in place, and return the change (2, n) there."""
     i = len(c)
-    a, b = Y[:i].T @ c, Y[i].clone()  # the gradient needs b as it is now
+    a = c @ Y[:i]  # onnxruntime gets Y[:i].T @ c wrong
+    b = Y[i].clone()  # the gradient needs it as it is now
     change = displacement(a, b, alpha, turn)
     Y[:i].addr_(c, change[0])
     Y[i] += change[1]
