@@ -105,8 +105,8 @@ if new_data:  # read now, so that a fault in it costs no work
 #
 # The samples are dealt into folds, and each fold is predicted by a model that was trained on the
 # others. The score is the *balanced accuracy*: the share of each class that is right, averaged over
-# the classes, so that a large class cannot hide a small one. Its interval allows for the number of
-# subjects in each class.
+# the classes, so that a large class cannot hide a small one. The summary gives it with an
+# interval, which allows for the number of subjects in each class.
 
 # %% tags=["hide-input"]
 if samples:

@@ -58,7 +58,7 @@ def test_replicates_never_pass_for_skill(named):
     assert study(Dataset("a", X, subjects % 2), independent=True).true.score("knn") > 0.9
     grouped = study(Dataset("a", X, subjects % 2, groups=subjects if named else None), shuffles=1)
     assert grouped.true.score("knn") < 0.7
-    assert "160 samples, from 40 subjects" in summary.answer(grouped)[0]
+    assert "160 samples, which count as 40 subjects" in summary.answer(grouped)[0]
     assert summary.answer(grouped)[1].startswith("Not by this model")
     for trial in (grouped.true, *grouped.controls):
         assert len({*zip(subjects, trial.fold, trial.y, strict=True)}) == 40

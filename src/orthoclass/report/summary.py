@@ -60,7 +60,7 @@ def answer(study: Study, in_file: int = 0) -> list[str]:
         f"Can {target} ({listed(classes)}) be predicted from the {d} feature{'s' * (d > 1)} in "
         f"{data.name}? The study has {len(study.y)} samples"
         + f" (of the file's {in_file})" * (in_file > len(study.y))
-        + (f", from {subjects} subjects." if subjects < len(study.y) else "."),
+        + (f", which count as {subjects} subjects." if subjects < len(study.y) else "."),
         said,
     ]
 
