@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 MOMENTUM = 0.85
-QUINTIC = 3.4445, -4.7750, 2.0315  # Muon's own: steep at 0, and it keeps [0.7, 1.2] within itself
+QUINTIC = 3.4445, -4.7750, 2.0315  # Muon's own: steep at 0, and maps [0.68, 1.21] into itself
 STEPS = 4
 
 
