@@ -33,6 +33,7 @@ cache = ""  # a folder that keeps finished rows, so that a stopped run resumes
 # %% tags=["hide-input"]
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier, RidgeClassifierCV
 from sklearn.model_selection import cross_val_score
@@ -126,9 +127,12 @@ print(f"the classifier's own estimate for 'few features': {inner:.0%}")
 
 # %% [markdown]
 # Selecting first makes noise look perfect. So the classifier computes the $r_n$ afresh in each of
-# its inner folds. For the same reason a held-out row must have no twin in the training set. Copies
-# of a row are merged before anything is tuned, and `fit(X, y, groups)` keeps the several rows of
-# one subject in one fold.
+# its inner folds. For the same reason a held-out row must have no twin in the training set. The
+# classifier looks for *clumps*: a few rows that are each other's nearest neighbours, and much
+# nearer to each other than to the next row. The tightest clumps are copies, perhaps rounded, and
+# are merged before anything is tuned. Looser ones are replicates, and each stays in one fold.
+# Repeated measurements that differ nearly as much as the subjects do form no clumps, so name their
+# subjects with `fit(X, y, groups)`.
 #
 # ## The classifier
 #
@@ -178,7 +182,8 @@ print(f"the classifier's own estimate for 'few features': {inner:.0%}")
 #    \pi_j \propto \exp\bigl(t_j(x) - \lambda \lVert S_{\alpha_j}(Z^j)\, z\rVert\bigr) .
 #    $$
 #
-#    The last $\pi$ is `predict_proba`, and the last $z$ is `transform`.
+#    The last $\pi$ is `predict_proba`, and the last $z$ is `transform`. For a sample that is
+#    unlike the training set, a {ref}`guard <beyond-guard>` changes both.
 # :::
 #
 # :::{dropdown} The fixed choices, which are the same for all data
@@ -187,9 +192,13 @@ print(f"the classifier's own estimate for 'few features': {inner:.0%}")
 #   unit enters. The costs have $1/a$ at 0.1 times the variance of the unit rows.
 # - **The folds** stop once 500 rows have been held out, or 20 for each class if that is more. A
 #   class of one sample has no say in the tuning.
-# - **Copies** are rows of one class that agree to about a thousandth of the usual distance. They
-#   count once, and then multiply their class's odds by the factor by which they enlarged it. In a
-#   table of a few coarse columns, where different samples are equal by chance, nothing is merged.
+# - **A clump** has up to 20 rows besides exact copies, and at most half of a class. Its *gap* is
+#   the distance within it over the distance to the next row, with the features standardised. Under
+#   0.05 its rows are copies. Those of one class count once, and the class's odds are multiplied by
+#   the factor by which the copies enlarged it. If over a third of the rows are in clumps with a gap
+#   under 0.6, then all clumps under 0.85 are replicates. Data of few dimensions have gaps by
+#   chance, so there these limits are lower. In a table of a few coarse columns, where different
+#   samples are equal by chance, nothing is merged.
 # - **The Gaussians** have shrunken means and covariance, because a class may have two samples. If
 #   the held-out scores have a correlation under 1/3 with the labels, those means are mostly noise,
 #   and $\ell_{gj}$ is the score itself.
@@ -376,6 +385,94 @@ plots.show(
 )
 
 # %% [markdown]
+# (beyond-guard)=
+# ## Wild cells, and rows in other units
+#
+# A linear rule has no limit: the farther a sample lies from the training set, the surer the rule
+# is. So one cell that holds a code of −999 could outvote thousands of honest ones. The classifier
+# therefore passes each row through a **guard**, which has two steps.
+#
+# **A cell.** Let $\mu_n$ be the training mean of feature $n$. On each side of it, put a limit twice
+# as far away as the farthest training value. If $x_n$ is $b_n$ times as far from $\mu_n$ as its
+# limit, the model uses
+#
+# $$
+# \tilde x_n = \mu_n + \frac{x_n - \mu_n}{\max(1, b_n)^2} .
+# $$ (eq-beyond-cell)
+#
+# Within the limits nothing changes. A value a little beyond them still counts as a large one. A
+# wild value goes back to the mean, where it says nothing, as if the cell had been empty.
+#
+# **A row.** If a whole row is in other units, no repair of cells can be trusted. So we take three
+# measures of the row: the logarithm of its size, the logarithm of its standardised distance from
+# the mean, and its share of wild cells. Let $e_i$ be how far measure $i$ lies outside its usual
+# range, in standard deviations. The row's **familiarity** $f$ then decides between the model's
+# membership $\pi_j$ and the class's share $p_j$ of the training set:
+#
+# $$
+# f = \exp\bigl(-e_1^2 - e_2^2 - e_3^2\bigr), \qquad
+# \tilde\pi_j \propto \pi_j(\tilde x)^{f}\, p_j^{\,1 - f} .
+# $$ (eq-beyond-familiarity)
+#
+# An ordinary row has $f = 1$. A row that is three deviations outside has $f \approx 10^{-4}$, and
+# gets the prior. `explain` gives the evidence of $\tilde x$, times $f$.
+#
+# :::{dropdown} The guard's fixed choices
+#
+# - **The size and the distance** are sums of absolute values, with each cell held to its limits, so
+#   that one cell cannot move them far. The usual range of each logarithm is four standard
+#   deviations about its training mean, and reaches at least one beyond every training row. A
+#   deviation is at least $0.05 + 1/m$. No row is too near the mean.
+# - **The share of wild cells** is the mean of $1 - 1/\max(1, b_n)$ over the features that vary. One
+#   cell is allowed, up to a quarter of the row, and a further share of $1/m$. A share of 0.1 counts
+#   as a deviation.
+# - **A wild training value** would widen its own limit. So if a feature's largest absolute value is
+#   over ten times the next, and that is not zero, the feature is capped at twice the next, in
+#   training and afterwards.
+# - **If the one geometry has unit rows,** each row is first divided by a typical size of its
+#   entries, so that its own size still changes nothing.
+# :::
+#
+# To try it, we shift and scale the tumours so that they look like base-10 logarithms of intensities
+# near 1,000. Then we spoil the test rows in three ways, and ask with the guard and without it.
+
+# %%
+logs, new_logs = (rows.to_numpy() / np.log(10) + 3 for rows in (train, test))
+coded = new_logs.copy()
+coded[np.arange(len(test)), np.random.default_rng(0).integers(len(genes), size=len(test))] = -999
+spoilt = {
+    "as they are": new_logs,
+    "−999 in one cell of each": coded,
+    "intensities in thousands": new_logs - 3,
+    "logarithms to base 2": new_logs * np.log2(10),
+}
+on_logs = ReduNetClassifier().fit(logs, y)
+modules = {"guard": on_logs.to_module(), "no guard": on_logs.to_module()}
+modules["no guard"].guard = None
+answered = pd.DataFrame(index=list(spoilt))
+for name, module in modules.items():
+    p = np.stack([module(torch.tensor(rows)).exp().numpy() for rows in spoilt.values()])
+    answered[f"{name}: accuracy"] = (p.argmax(axis=2) == y_test).mean(axis=1)
+    answered[f"{name}: confidence"] = p.max(axis=2).mean(axis=1)
+show_numbers(answered, "The 20 test tumours: accuracy, and mean confidence.", digits=2)
+
+# %% tags=["remove-input"]
+with_right, with_sure, without_right, without_sure = answered.to_numpy().T
+assert (with_right[:2] == 1).all()
+assert np.allclose(with_sure[2:], np.bincount(y).max() / len(y), atol=0.02)
+assert (without_sure - without_right)[1:3].min() > 0.15
+assert without_right[3] > 0.8
+
+# %% [markdown]
+# With the guard, one wild cell costs nothing. A row in other units gets the prior, so its answer is
+# the largest class, and its low confidence says that this is a guess. That has a price: without the
+# guard, the model happens to survive the change of base. But it is just as sure in the two cases
+# where it fails, so its confidence cannot tell you which case you are in.
+#
+# The guard sees one row at a time, so it cannot catch a change that leaves the row looking like a
+# possible sample, such as doubled values where the training rows already differ tenfold in size.
+# Nor does one feature that is only a little past its range make a row unfamiliar.
+#
 # ## Against tuned baselines
 #
 # Is it more accurate than what a careful user would try first? All models get the same folds, and
@@ -413,11 +510,12 @@ show_numbers(report.titled(report.by_dataset(live)[names].T), "Mean test accurac
 # `lymphoma` and `tox_171` (genes); `orlraws10p`, `warpar10p` and `yale` (faces); every sixth view
 # of `coil20` (objects); and `basehock` and `pcmac` (text). The others are ARCENE, the bundled
 # tumours, and `nci60`, the cancer cell lines of D. Ross and others in the classes of five samples
-# or more. Only the tumours are bundled; the collection's `.mat` files can be named in `datasets` as
-# they are.
+# or more. {ref}`datasets` says how to get each of them.
 #
-# Six more were **reserved**, and run once, after every choice was made. They are the test. They are
-# studies of genes from J. Ramey's collection `datamicroarray`, named after their first authors.
+# Six more were **reserved**, and no choice was made on them. They are the test. They have been run
+# twice: once when the rest of the method was fixed, and again after the guard and the search for
+# replicates were added. The figures are those of the second run. They are studies of genes from
+# J. Ramey's collection `datamicroarray`, named after their first authors.
 #
 # Each dataset gets five folds, twice, except that the two of text get one split of 80 to 20. This
 # is all that the measurement is. We repeat five of its folds here, and compare with the stored run.
@@ -438,7 +536,7 @@ assert np.allclose(confidence, answers.query("right")["confidence"], atol=0.002)
 print(f"{len(confidence)} of {len(table)} right, each with the confidence that was stored")
 
 # %% tags=["remove-input"]
-text = fixed_splits.query("dataset != 'golub'")
+text = fixed_splits.query("dataset != 'golub.npz'")
 runs = {"Reserved (the test)": reserved, "Development": pd.concat([development, text])}
 for name, rows in runs.items():
     plots.show_table(report.leads(rows, BASELINES), f"{name}: mean accuracy (%).")
@@ -510,11 +608,11 @@ plots.show_table(shapes, "Training samples in the first fold, features, and clas
 # ### A new batch, and the time
 #
 # Folds come from one batch of samples, but a model is used on the next. T. Golub and others
-# published two cohorts of leukaemia patients, and we train on the first and label the second. We
-# watched this score during development, so it is a check and no test.
+# published {ref}`two cohorts <golub>` of leukaemia patients, and we train on the first and label
+# the second. We watched this score during development, so it is a check and no test.
 
 # %% tags=["remove-input"]
-golub = fixed_splits.query("dataset == 'golub'").set_index("model")
+golub = fixed_splits.query("dataset == 'golub.npz'").set_index("model")
 cohort = (golub["accuracy"] * golub["m_test"]).round().astype(int)
 seconds = report.by_dataset(development, "seconds")
 mean, on_text = seconds.mean(), report.by_dataset(text, "seconds").mean()
@@ -671,6 +769,7 @@ show_numbers(report.titled(found), "Features, and the mean |cos| of their class 
 # - The scaling of rows and features is part of a model, and no one choice suits all data.
 # - Whatever uses the labels, a selection of features too, must be judged on rows that it did not
 #   see.
+# - A linear rule is surest where it has seen least. Trust a value only near the training range.
 # - On small wide data, blending geometries is seldom far behind the best baseline, and sometimes
 #   far ahead of most. The layers add features, and no accuracy.
 # - Test an explanation by removing what it names, probabilities by a reliability plot, and a set of
