@@ -207,7 +207,10 @@ def test_one_wild_cell_decides_nothing(name):
     tumours = load_dataset("khan_srbct")
     rows, labels, new = tumours.X.astype(float), tumours.y, tumours.is_test
     A, B = SPOILERS[name](rows[~new], rows[new])
-    assert ReduNetClassifier(1).fit(A, labels[~new]).score(B, labels[new]) == 1
+    p = ReduNetClassifier(1).fit(A, labels[~new]).predict_proba(B)
+    assert_array_equal(p.argmax(axis=1), labels[new])
+    clean = ReduNetClassifier(1).fit(rows[~new], labels[~new]).predict_proba(rows[new])
+    assert abs(p - clean).max(axis=1).mean() < 0.02
 
 
 def test_a_wild_cell_goes_back_as_the_formula_says(model):
