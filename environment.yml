@@ -6,7 +6,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
-  - pytorch-cpu>=2.4
+  - pytorch-cpu>=2.8
   - beautifulsoup4>=4.13.1
   - click>=8.1
   - distributed>=2024.8
@@ -15,10 +15,10 @@ dependencies:
   - jupyter-book>=1.0.4,<2
   - jupyterlab>=4
   - jupytext>=1.16
-  - matplotlib-base>=3.8
+  - matplotlib-base>=3.10.7
   - mypy
   - nbval>=0.11
-  - numpy>=1.26
+  - numpy>=1.26.1
   - numpydoc>=1.8
   - openpyxl>=3.1.5
   - pandas>=2.2

@@ -293,7 +293,7 @@ def test_the_estimate_of_memory_is_an_upper_bound(wrap, d, monkeypatch, model):
 
 def test_sparse_rows_stay_sparse():
     rng, labels = np.random.default_rng(0), np.arange(200) % 2
-    text = sp.random_array((200, 100_000), density=3e-4, rng=rng, format="csr")
+    text = sp.random_array((200, 100_000), density=3e-4, random_state=rng, format="csr")
     tracemalloc.start()
     fitted = ReduNetClassifier(1).fit(text, labels)
     fitted.predict(text), fitted.explain(text[:1])

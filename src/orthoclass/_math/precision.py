@@ -6,8 +6,6 @@ from contextlib import ExitStack, contextmanager, suppress
 import torch
 from torch import Tensor
 
-_AUTOCASTS = tuple(filter(torch.amp.is_autocast_available, ("cpu", "cuda", "mps")))
-
 
 @contextmanager
 def own_precision() -> Iterator[None]:
@@ -16,7 +14,7 @@ def own_precision() -> Iterator[None]:
     It also serves as a decorator.
     """
     with ExitStack() as stack:
-        for kind in filter(torch.is_autocast_enabled, _AUTOCASTS):
+        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
             stack.enter_context(torch.autocast(kind, enabled=False))
         _suspend_tf32_in_products(stack)
         _suspend_tf32_in_convolutions(stack)
