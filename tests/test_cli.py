@@ -56,7 +56,7 @@ main(["report", "a.csv"])
     assert "usage: orthoclass check-gpu" in done.stdout
     assert "usage: orthoclass benchmark" in done.stdout
     assert re.fullmatch(
-        r'Error: This needs .* pip install "orthoclass\[notebooks\]"\n', done.stderr
+        r'Error: This needs .* -m pip install "orthoclass\[notebooks\]"\n', done.stderr
     )
 
 

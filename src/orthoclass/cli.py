@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -173,7 +174,8 @@ class Commands(click.Group):
                 said = str(error)
             lacking = str(error.name).split(".")[0] if isinstance(error, ImportError) else ""
             if extra := EXTRAS.get(lacking):
-                said = f'This needs {lacking}. Install it: pip install "orthoclass[{extra}]"'
+                said = f"This needs {lacking}. Add it to the orthoclass that is installed, with: "
+                said += f'{sys.executable} -m pip install "orthoclass[{extra}]"'
             raise click.ClickException(said) from error
 
 
