@@ -205,7 +205,8 @@ if samples:
 #
 # All of these are scored on the same folds. The best of many looks better than it is, so the
 # report's model is named beforehand. *Shuffled* is the balanced accuracy with the labels dealt out
-# at random, subject by subject: the score when there is nothing to learn.
+# at random, subject by subject: the score when there is nothing to learn. A method is called
+# *clearly better* if its whole interval lies above the model's score, and above guessing.
 #
 # `redunet-classifier`
 # : A rate-reduction network that chooses its own scaling and tunes itself on each training fold.
@@ -224,7 +225,7 @@ if samples:
 # %% tags=["hide-input"]
 if samples:
     user_tables.tell(results.comparison(study))
-    plots.show_table(results.scores(study), "Held-out scores, ± their deviation between folds")
+    plots.show_table(results.scores(study), "Held-out scores")
     if csv:
         rows = study.table().assign(dataset=samples.name, scaling=scaling, seed=seed)
         stored.write_run(csv, rows, stored.command("your_data", given), [whole])
@@ -252,7 +253,7 @@ if save_model:
 # %% tags=["hide-input"]
 if new_data:
     far, about_range = unlike.judge(model, known, new, "unlike" in accepted)
-    fitted = memory.was_fitted(known, new)
+    fitted = memory.was_fitted(model, known, new)
     labelled = second.predictions(model, new, far, fitted)
     on_new = second.score(labelled["predicted"], new, model.classes_, fitted)
     user_tables.tell(*on_new, about_range)

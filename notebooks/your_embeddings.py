@@ -268,7 +268,7 @@ if rectified:
     files.write_features(rectified, model.transform(samples.X), columns, samples, fitted)
 if new_data:
     _, about_range = unlike.judge(model, known, new, "unlike" in accepted)
-    Z, seen = saved.apply(model.transform, new.X), memory.was_fitted(known, new)
+    Z, seen = saved.apply(model.transform, new.X), memory.was_fitted(model, known, new)
     if new_rectified:
         files.write_features(new_rectified, Z, columns, new, seen)
     last = saved.steps(model)[-1]

@@ -46,8 +46,19 @@ def test_training_rows_are_known_again_in_another_precision(form):
     first = folds.with_units(Dataset("a", form(X[:20]), np.arange(20) % 2))
     known = memory.remember(ImputeScale("log1p"), first, {})
     new = Dataset("b", X.astype(np.float32), None)
-    assert memory.was_fitted(known, new).tolist() == [True] * 20 + [False] * 10
-    assert not memory.was_fitted(known.fit(X), new).any()  # a new fit forgets the old file
+    assert memory.was_fitted(known, known, new).tolist() == [True] * 20 + [False] * 10
+    assert not memory.was_fitted(known, known.fit(X), new).any()  # a new fit forgets the old file
+
+
+@pytest.mark.parametrize(("form", "d"), [(np.array, 6), (np.array, 300), (sp.csr_array, 40)])
+def test_near_copies_of_training_rows_are_not_new(form, d):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(5, 1, (100, d)), np.arange(40) % 2
+    model = make_pipeline(ImputeScale(), ReduNetClassifier(0)).fit(form(X[:40]), y)
+    known = memory.remember(model[0], folds.with_units(Dataset("a", form(X[:40]), y)), {})
+    rows = np.vstack([X[:2].round(1), X[2:4] + rng.normal(0, 0.1, (2, d)), X[40:]])
+    seen = memory.was_fitted(model, known, Dataset("b", form(rows), None))
+    assert seen.nonzero()[0].tolist() == [0, 1, 2, 3]
 
 
 def test_a_file_of_format_1_says_that_it_cannot_compare():
@@ -64,6 +75,15 @@ def test_a_released_file_keeps_what_it_knew(name):
     new = Dataset("b", np.array([[14.0, 8, 8, 8, 8], [14, 8, 8, 8, 800]]), None)
     assert unlike.judge(step, step, new, False)[0].tolist() == [False, True]
     assert memory.options(step)["relabel"] == {"A": "a"}
+
+
+def test_a_released_file_keeps_each_columns_range_and_gaps():
+    model = load(SAVED / "pipeline_table_ranges.npz")
+    rows = np.array([[np.nan, 8, 8, 8, 8], [8, 14, 8, 8, 8], [8, 1, 8, 8, 8]])
+    far, said = unlike.judge(model, model[0], Dataset("b", rows, None), False)
+    assert far.tolist() == [False, False, True]
+    assert "outside the training range: '2'," in said
+    assert memory.source(model[0]).array("gaps", 5).tolist() == [1, 0, 0, 0, 0]
 
 
 def judged(X, y, X_new, last=ReduNetClassifier, older=False):
@@ -129,4 +149,4 @@ def test_rows_that_the_classifier_gives_up_on_are_marked(monkeypatch):
     monkeypatch.setattr(ReduNetClassifier, "familiarity", lambda _, X: np.arange(len(X)) / 3)
     far, said = judged(*clinic())
     assert far.nonzero()[0].tolist() == [0, 1]
-    assert "For 2 of them, the model goes mainly by the sizes" in said
+    assert "The model goes mainly by the sizes" in said

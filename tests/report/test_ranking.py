@@ -61,8 +61,27 @@ def test_subjects_in_both_classes_get_the_paired_test():
     np.testing.assert_allclose(rank(data)["p"], [*expected, np.nan])
     assert named(data)[:20] == [*range(20)]
     assert {*rank(data)["class"][:20]} == {1}
-    assert "paired t-test, in the 12 subjects" in ranking.Design(data).describe()
+    assert "The 12 subjects that are in" in ranking.methods(rank(data), ranking.Design(data))
     assert named(samples(X, y)) == []
+
+
+def test_a_partly_paired_study_uses_its_pairs_and_its_other_subjects():
+    rng, patient, y = np.random.default_rng(0), np.r_[:8, :48], np.r_[[1] * 8, [0] * 28, [1] * 20]
+    X = rng.normal(size=(56, 100))
+    X[:, :5] = 3 * rng.normal(size=(48, 5))[patient] + 0.2 * X[:, :5]  # only the pairs show these
+    X[y == 1, :10] += 1.5
+    ranked = rank(samples(X, y, patient))
+    assert named(samples(X, y, patient))[:10] == [*range(10)]
+    assert ranked["test"][:10].tolist() == [ranking.PAIRED] * 5 + ["Welch's t-test"] * 5
+    np.testing.assert_allclose(
+        ranked["fdr"], stats.false_discovery_control((2 * ranked["p"]).clip(0, 1))
+    )
+
+
+def test_a_smaller_class_keeps_its_markers_when_the_spread_grows_with_the_mean():
+    X, y = normal(38, 2000), np.arange(38) < 11
+    X[~y, :100] += 1.8
+    assert len({*named(samples(np.exp(X), y))} & {*range(100)}) > 50
 
 
 @pytest.mark.skipif("equal_var" not in inspect.signature(stats.f_oneway).parameters, reason="1.16")
@@ -73,7 +92,10 @@ def test_more_classes_get_welchs_analysis_of_variance():
     ranked, each = rank(samples(X, y)), [X[y == j] for j in range(8)]
     F, p = stats.f_oneway(*each, equal_var=False)
     np.testing.assert_allclose(ranked["F"], F)
-    np.testing.assert_allclose(ranked["p"], np.maximum(p, stats.f_oneway(*each).pvalue))
+    ordinary = [
+        stats.f_oneway(*(A[y == j] for j in range(8)))[1] for A in (X, stats.rankdata(X, axis=0))
+    ]
+    np.testing.assert_allclose(ranked["p"], np.maximum(p, np.min(ordinary, axis=0)))
     assert named(samples(X, y)) == [2, 3]
     assert ranking.how(ranked)[3] == "lower in 1"
 
@@ -163,6 +185,7 @@ DESIGNS = {
     "rare counts": {"sizes": [5, 10, 40], "draw": "poisson", "zeros": 0.8, "shift": 20},
     "three classes": {"sizes": [6, 10, 30], "spread": 3, "shift": 16},
     "pairs": {"sizes": [8, 8], "paired": True, "shift": 4},
+    "some pairs": {"sizes": [8, 16], "paired": True, "shift": 4},
     "triples": {"sizes": [8, 8, 8], "paired": True, "shift": 4},
     "detection": {"sizes": [20, 20], "gaps": 0.2},
 }
@@ -172,7 +195,7 @@ def simulate(rng, planted, sizes, shift=0, spread=1, draw="normal", paired=False
     """Return the features that are named, of 200. In the first ``planted``, class 0 differs."""
     y = np.repeat(np.arange(len(sizes)), sizes)
     X = getattr(rng, draw)(size=(len(y), 200)).astype(float)
-    units = np.arange(len(y)) % sizes[0] if paired else None
+    units = np.concatenate([*map(np.arange, sizes)]) if paired else None
     X[y == 0] *= spread
     X[rng.random(X.shape) < zeros] = 0
     X[y == 0, :planted] += shift

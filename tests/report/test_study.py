@@ -102,7 +102,7 @@ def test_small_classes():
     assert sorted({*found.y}) == ["big", "two"]
     assert "Left out of the report and the model: 'one'" in found.notes[1]
     assert "fewer than 5 distinct samples: 'two'" in found.notes[2]
-    assert results.scores(found).at["baseline: majority", "balanced"].startswith("0.500")
+    assert results.scores(found).at["baseline: majority", "balanced"] == "0.500"
     assert "the largest class would get 20" in results.design(found)
     assert summary.answer(found)[1].startswith("There are too few samples to tell.")
     for name, guess in found.true.predicted.items():
@@ -158,11 +158,11 @@ def test_a_copy_of_the_label_is_refused_whatever_it_lacks(form, gaps, monkeypatc
 def test_the_interval_covers_the_truth_and_counts_subjects():
     rng, y = np.random.default_rng(0), np.repeat([0, 1], [10, 30])
     guesses = [np.where(rng.random(40) < np.where(y, 0.9, 0.6), y, 1 - y) for _ in range(100)]
-    bounds = np.array([summary.interval(y, guess, np.arange(40)) for guess in guesses])
+    bounds = np.array([folds.interval(y, guess, np.arange(40)) for guess in guesses])
     assert np.mean((bounds[:, 0] <= 0.75) & (bounds[:, 1] >= 0.75)) >= 0.95
     assert np.ptp(bounds, axis=1).mean() < 0.4
     thrice = (np.repeat(values, 3) for values in (y, guesses[0], np.arange(40)))
-    assert summary.interval(*thrice) == pytest.approx(bounds[0])
+    assert folds.interval(*thrice) == pytest.approx(bounds[0])
 
 
 def test_sensitivity_and_specificity():
@@ -200,7 +200,7 @@ def test_the_baseline_is_said_to_win_when_only_size_matters():
     data = noise([0, 1] * 15)
     data.X[:] = (data.X + 1) * (1 + 2 * data.y[:, None])
     found = study(data, shuffles=19, folds=2)
-    assert "has 1.000. ridge is ahead, by more than the spread" in results.comparison(found)
+    assert "ridge, has 1.000, which is clearly better" in results.comparison(found)
     assert "a standard method, ridge, does better: 100%" in summary.answer(found)[1]
     assert "0 of 19 shuffles, so p = 0.05." in results.control(found)
     counts = results.confusion(found.y, found.true.predicted["majority"])

@@ -105,7 +105,7 @@ def test_subjects_stay_in_one_fold_however_they_are_spelt(run):
     again = frame[:8].assign(g0=0.0, patient=["p0"] * 3 + ["P 1"] * 3 + ["P99"] * 2)
     again.to_csv("b.csv", index=False)
     text = run("your_data", **QUICK, csv="run.csv", new_data="b.csv").text
-    assert "their subjects were used in training: 6 of the 8 rows" in text
+    assert "a subject that was used in training: 6 of the 8 rows" in text
     assert "each of the 30 subjects (named by 'patient') are kept together" in text
     assert "None of the 40 features differs" in text
     assert balanced_accuracies().max() < 0.75

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from scipy.special import comb
 
@@ -28,29 +29,35 @@ class Outcome(NamedTuple):
 def welch(V: Array, y: Array, masks: Array) -> Outcome:
     """Welch's t-test, or for more than two classes his analysis of variance.
 
-    A small class can have a small variance by luck, which these take for certainty. So where the
-    class that stands out is small, the degrees of freedom are at most its own (Hsu's rule); and
-    there, or with more than two classes, p is at least that of the test that pools the variances.
+    A small class can have a small variance by luck, or by missing a long tail, which these take for
+    certainty. So a test that pools the variances must agree, unless two classes have like sizes.
     """
-    n, mean, variance = _moments(V - np.fmin.reduce(V), y, masks)
+    moments = n, mean, variance = _moments(V - np.fmin.reduce(V), y, masks)
     k, total = (n > 0).sum(axis=0), n.sum(axis=0)
-    gap = mean - (n * mean).sum(axis=0) / total
-    between, pooled = n * gap**2, ((n - 1) * variance).sum(axis=0) / (total - k)
+    gap, pooled, on_values = _anova(*moments)
+    on_ranks = _anova(*_moments(pd.DataFrame(V).rank().to_numpy(), y, masks))[2]
+    standing_out = np.take_along_axis(n, (n * gap**2).argmax(axis=0)[None], 0)[0]
+    small = LOPSIDED * standing_out < n.max(axis=0)
     if len(n) == 2:
         first, second = zip(mean, np.sqrt(variance), n, strict=True)
         t, p = stats.ttest_ind_from_stats(*first, *second, equal_var=False)
-        F = t**2
-    else:
+        F, p = t**2, np.maximum(p, small * on_ranks)
+    else:  # ranks alone cannot show one small class among many, so it gets Hsu's degrees of freedom
         F, p = _welch_anova(n, mean, np.where(variance > 0, variance, pooled))
-    standing_out = np.take_along_axis(n, between.argmax(axis=0)[None], 0)[0]
-    small = LOPSIDED * standing_out < n.max(axis=0)
-    p = np.where(small, np.maximum(p, stats.f.sf(F, k - 1, standing_out - 1)), p)
-    p_pooled = stats.f.sf(between.sum(axis=0) / (k - 1) / pooled, k - 1, total - k)
-    p = np.where(small | (k > 2), np.maximum(p, p_pooled), p)
+        hsu = small * stats.f.sf(F, k - 1, standing_out - 1)
+        p = np.max([p, hsu, np.minimum(on_values, on_ranks)], axis=0)
     # With no spread in any class, p is the chance that the largest class gets just these rows.
     p = np.where(pooled == 0, 2 / comb(total, n.max(axis=0)), p)
-    testable = (k > 1) & ((pooled > 0) | between.any(axis=0))
+    testable = (k > 1) & ((pooled > 0) | gap.any(axis=0, where=n > 0))
     return Outcome(np.where(testable, p, np.nan), F[0], (gap * np.sqrt(n / (total - n)))[:, 0])
+
+
+def _anova(n: Array, mean: Array, variance: Array) -> tuple[Array, Array, Array]:
+    """Return the means less the grand mean, the pooled variance, and the ordinary F-test's p."""
+    k, total = (n > 0).sum(axis=0), n.sum(axis=0)
+    gap = mean - (n * mean).sum(axis=0) / total
+    pooled = ((n - 1) * variance).sum(axis=0) / (total - k)
+    return gap, pooled, stats.f.sf((n * gap**2).sum(axis=0) / (k - 1) / pooled, k - 1, total - k)
 
 
 def _welch_anova(n: Array, mean: Array, variance: Array) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import NDArray
+from scipy import stats
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from orthoclass._math.replicates import find_replicates, joined
@@ -90,8 +91,11 @@ def averaging(y: Array) -> sp.csr_array:
 
 def means_by(y: Array, X: Matrix) -> Array:
     """Return the mean row of each class, of shape (k, d)."""
-    means = averaging(y) @ X
-    return means.toarray() if sp.issparse(means) else means
+    return dense(averaging(y) @ X)
+
+
+def dense(X: Matrix) -> Array:
+    return X.toarray() if sp.issparse(X) else X
 
 
 def support(y: Array, groups: Array) -> pd.Series:
@@ -146,3 +150,18 @@ def balanced_accuracy(y: Array, predicted: Array) -> float:
     """Return the share of each class that is right, averaged over the classes in y."""
     labels = np.unique(y, return_inverse=True)[1]
     return float(np.mean(np.bincount(labels, y == predicted) / np.bincount(labels)))
+
+
+def interval(y: Array, predicted: Array, units: Array) -> tuple[float, float]:
+    """Return a 95% interval for the balanced accuracy.
+
+    Each class's recall has Clopper and Pearson's interval, with its subjects as the trials, and
+    the classes' margins are added in squares (Zou and Donner's method).
+    """
+    rows = pd.DataFrame({"y": y, "unit": units, "right": y == predicted})
+    recall, sizes = rows.groupby("y")["right"].mean(), rows.groupby(["y", "unit"]).size()
+    n = sizes.groupby("y").sum() ** 2 / (sizes**2).groupby("y").sum()  # Kish's effective number
+    low = np.nan_to_num(stats.beta.ppf(0.025, n * recall, n * (1 - recall) + 1), nan=0)
+    high = np.nan_to_num(stats.beta.ppf(0.975, n * recall + 1, n * (1 - recall)), nan=1)
+    below, above = (np.linalg.norm(bound - recall) / len(n) for bound in (low, high))
+    return float(recall.mean() - below), float(recall.mean() + above)

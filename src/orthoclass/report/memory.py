@@ -8,14 +8,17 @@ import hashlib
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
 from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.extmath import row_norms
+from torch import Tensor
 
-from orthoclass import ImputeScale
+from orthoclass import ImputeScale, ReduNetClassifier
 from orthoclass._estimators.preprocessing import FirstStep
 from orthoclass._estimators.record import Record
-from orthoclass._math.replicates import equal_by_chance
+from orthoclass._math.replicates import CLEAR_GAP, equal_by_chance, find_replicates
 from orthoclass.datasets import Dataset
 from orthoclass.datasets._table.request import spelt
 from orthoclass.report import folds, saved
@@ -55,7 +58,7 @@ def options(step: object) -> dict:
     return {name: value for name, value in found.items() if value} | header.get("cell_options", {})
 
 
-def was_fitted(step: object, new: Dataset) -> Array:
+def was_fitted(model: BaseEstimator, step: BaseEstimator, new: Dataset) -> Array:
     """Mark the rows that this model, or a map that made their features, was fitted on.
 
     Other rows of the same subjects are no newer, if both files name subjects in the same column.
@@ -63,11 +66,23 @@ def was_fitted(step: object, new: Dataset) -> Array:
     seen = np.zeros(new.X.shape[0], bool)
     if kept := source(step):
         equal = np.isin(folds.fingerprints(new.X), kept.array("fingerprints", None, kinds="u"))
+        if last := saved.classifier(model):  # the other models do not hold their training rows
+            equal |= _repeats(last, saved.apply(step.transform, new.X))
         seen = equal if equal.all() or not kept.header["discrete"] else seen
         for role, names in {"groups": new.groups, "id_column": new.sample_names}.items():
             if role in new.roles and new.roles[role] == kept.header["subjects_column"]:
                 seen |= np.isin(_hashes(names), kept.array("subjects", None, kinds="u"))
     return seen if new.was_fitted is None else seen | new.was_fitted
+
+
+def _repeats(model: ReduNetClassifier, X: Matrix) -> Array:
+    """Mark the rows that are much nearer to a training row than its subjects are to each other."""
+    T = model._samples.cpu().numpy() if isinstance(model._samples, Tensor) else model._samples
+    scaler = StandardScaler(with_mean=False).fit(T)
+    T, X = scaler.transform(T), scaler.transform(X.astype(np.float64))
+    subjects = np.unique(find_replicates(T, model._Y.argmax(dim=1).cpu().numpy()).groups)
+    apart = NearestNeighbors(n_neighbors=1).fit(T[subjects]).kneighbors()[0]
+    return pairwise_distances_argmin_min(X, T)[1] < CLEAR_GAP * np.quantile(apart, 0.01)
 
 
 def source(step: object) -> Record | None:

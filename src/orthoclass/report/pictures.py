@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-import scipy.sparse as sp
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
@@ -32,8 +31,8 @@ def views(study: Study) -> tuple[Array, dict[str, Array]]:
 
 def _plane(Z: Matrix, Z_held: Matrix) -> Array:
     """Return the held-out rows on the first two principal axes of the others."""
-    if sp.issparse(Z) and min(Z.shape) <= 2:
-        Z, Z_held = Z.toarray(), Z_held.toarray()
+    if min(Z.shape) <= 2:  # too small for the sparse solver
+        Z, Z_held = folds.dense(Z), folds.dense(Z_held)
     with np.errstate(invalid="ignore", divide="ignore"):  # the rows may all be equal
         points = PCA(min(2, *Z.shape), random_state=0).fit(Z).transform(Z_held)
     return np.pad(points, [(0, 0), (0, 2 - points.shape[1])])

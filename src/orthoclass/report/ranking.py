@@ -7,13 +7,14 @@ from scipy import stats
 
 from orthoclass import ImputeScale
 from orthoclass.report import differences, folds
-from orthoclass.report.folds import Array, Matrix, Samples
+from orthoclass.report.folds import Array, Samples
 
 RATE = 0.05  # the false discovery rate of the features that are named
 HALVES = 100
 CELLS = 2_000_000  # of a block of columns, which is made dense
 LARGE = 2.5  # standard deviations: a study that would miss such a difference is too small
-DETECTION = "Fisher's exact test of detection"
+SOME = 0.25  # of a class's subjects: so many with a pair, or without one, call for their test
+PAIRED, DETECTION = "the paired t-test", "Fisher's exact test of detection"
 
 
 class Design:
@@ -25,10 +26,9 @@ class Design:
         (self.subjects, self.y), self.first = pairs[:2]
         self.average = folds.averaging(pairs[2].ravel())
         self.shared = np.bincount(self.subjects)[self.subjects] > 1
-        self.paired = bool((np.bincount(self.y, self.shared) > np.bincount(self.y) / 2).all())
-        self.sizes = np.bincount(self.y[self.shared] if self.paired else self.y)
-        self.test = "Welch's t-test" if len(self.classes) == 2 else "Welch's analysis of variance"
-        self.test = "the paired t-test" if self.paired else self.test
+        shares = np.bincount(self.y, self.shared) / np.bincount(self.y)
+        self.paired, self.unpaired = shares.max() > SOME, shares.min() < 1 - SOME
+        self.welch = "Welch's t-test" if len(self.classes) == 2 else "Welch's analysis of variance"
 
     def halves(self, seed: int) -> Array:
         """Return a mask of all the subjects' rows, and then masks of random halves of them."""
@@ -40,36 +40,24 @@ class Design:
             mask[:] = np.isin(self.subjects, np.concatenate(half))
         return masks
 
-    def compare(self, X: Array, masks: Array) -> tuple[differences.Outcome, differences.Outcome]:
-        """Test the values of some columns, and their detection."""
-        V = _means(self.average, X)
+    def compare(self, X: Array, masks: Array) -> dict[str, differences.Outcome]:
+        """Return the outcome of each of the design's tests on some columns, by its name."""
+        V, tests = _means(self.average, X), {}
         V[:, np.fmax.reduce(X) == np.fmin.reduce(X)] = np.nan  # averages differ by rounding
+        if self.unpaired:
+            tests[self.welch] = differences.welch(V, self.y, masks)
+        if self.paired:
+            tests[PAIRED] = differences.paired(V, self.y, masks, self.subjects)
         # Of a subject's rows only the first counts, or more rows would mean more detection.
         first = X[self.first]
         zero = (first == 0) & ((first == 0).mean(axis=0) > 0.5)  # as in a rare word or transcript
-        found = differences.detection(~np.isnan(first) & ~zero, self.y, masks)
-        if self.paired:
-            return differences.paired(V, self.y, masks, self.subjects), found
-        return differences.welch(V, self.y, masks), found
-
-    def describe(self) -> str:
-        """Name the test, and say how it was used."""
-        k, sizes = len(self.classes), self.sizes
-        said = f"Values are compared by {self.test}"
-        if self.paired:
-            said += f", in the {len({*self.subjects[self.shared]})} subjects that are in "
-            return said + ("both classes." if k == 2 else "several classes, class by class.")
-        if k > 2 or sizes.max() > differences.LOPSIDED * sizes.min():
-            other = "Student's t-test" if k == 2 else "the ordinary one"
-            said += f", or by {other} where that is more cautious. A small class limits the "
-            said += "degrees of freedom to its own"
-        return said + "."
+        return tests | {DETECTION: differences.detection(~np.isnan(first) & ~zero, self.y, masks)}
 
     def least_difference(self, tests: int) -> float:
         """Return the difference, in deviations, at which a lone feature is found half the time."""
-        a, b = np.sort(self.sizes)[-2:]
-        freedom = a - 1 if self.paired or b > differences.LOPSIDED * a else a + b - 2
-        variance = 1 / a if self.paired else 1 / a + 1 / b
+        n = np.sort(np.bincount(self.y))[-2 : None if self.unpaired else -1]
+        variance = (1 / n).sum()
+        freedom = variance**2 / (1 / n**2 / (n - 1)).sum()  # Satterthwaite's
         return float(stats.t.isf(RATE / 2 / max(tests, 1), freedom) * np.sqrt(variance))
 
 
@@ -82,15 +70,14 @@ def ranking(data: Samples, scaling: str, seed: int) -> pd.DataFrame:
     width = CELLS // max(X.shape[0], len(masks) * len(design.classes)) + 1
     with np.errstate(all="ignore"):  # what cannot be had is NaN
         for start in range(0, d, width):
-            raw, values = (_dense(A[:, start : start + width]) for A in (X, scaled))
+            raw, values = (folds.dense(A[:, start : start + width]) for A in (X, scaled))
             values = np.where(np.isnan(raw), np.nan, values)
             linear = np.expm1(values) if scaling == "logcpm" else raw
             parts.append(_columns(design, masks, raw, values, linear))
     table = pd.concat(parts, ignore_index=True)
 
-    both = table[["p", "p_other"]].to_numpy(copy=True)  # every test that was made counts
-    both[both == both] = stats.false_discovery_control(both[both == both])
-    table = table.assign(p_other=both[:, 0]).rename(columns={"p_other": "fdr"})
+    tested = table["fdr"].dropna()
+    table.loc[tested.index, "fdr"] = stats.false_discovery_control(tested)
     if (folds.extremes(data.X)[0] < 0).any():
         table["fold_change"] = np.nan  # these may be logarithms already
     notes = {
@@ -99,17 +86,18 @@ def ranking(data: Samples, scaling: str, seed: int) -> pd.DataFrame:
     }
     names = np.arange(d) + 1 if data.feature_names is None else data.feature_names
     table = pd.DataFrame({"feature": names, **notes}).join(table)
-    table = table.iloc[np.lexsort([-table["F"], table["p"]])]
+    table = table.iloc[np.lexsort([-table["F"], table["p"], table["fdr"]])]
     return table.assign(rank=np.arange(d) + 1)[["rank", *table]]
 
 
 def _columns(
     design: Design, masks: Array, raw: Array, values: Array, linear: Array
 ) -> pd.DataFrame:
-    """Return the ranking's rows for a block of features, each under its more significant test."""
-    level, found = design.compare(values, masks)
-    by_detection = found.p[0] < np.nan_to_num(level.p[0], nan=2)
-    p, F, lean = (np.where(by_detection, *pair) for pair in zip(found, level, strict=True))
+    """Return the ranking's rows for a block of features, each under its most significant test."""
+    tests = design.compare(values, masks)
+    each = np.array([outcome.p[0] for outcome in tests.values()])
+    which = np.nan_to_num(each, nan=2).argmin(axis=0)
+    p, F, lean = (which.choose(parts) for parts in zip(*tests.values(), strict=True))
     lean = np.where(np.isnan(p[0]), 0, np.nan_to_num(lean))
     best = (abs(lean) + 1e-6 * lean).argmax(axis=0)  # of two classes, the higher
     inside = design.labels[:, None] == best
@@ -123,18 +111,14 @@ def _columns(
         **{f"mean_{label}": mean for label, mean in zip(design.classes, means, strict=True)},
         "F": F,
         "p": p[0],
-        "p_other": np.where(by_detection, level.p[0], found.p[0]),
+        "fdr": (p[0] * np.isfinite(each).sum(axis=0)).clip(max=1),  # `ranking` finishes it
         "chosen": (p[1:] <= RATE).mean(axis=0).round(2),
-        "test": np.select([np.isnan(p[0]), by_detection], ["", DETECTION], design.test),
+        "test": np.where(np.isnan(p[0]), "", np.array([*tests])[which]),
         "fold_change": own / others,
         "difference": own - others,
         **{f"missing_{label}": n for label, n in zip(design.classes, gaps, strict=True)},
     }
     return pd.DataFrame(columns)
-
-
-def _dense(X: Matrix) -> Array:
-    return X.toarray() if sp.issparse(X) else X
 
 
 def _means(average: sp.csr_array, X: Array) -> Array:
@@ -171,7 +155,15 @@ def verdict(ranked: pd.DataFrame, design: Design) -> str:
 
 def methods(ranked: pd.DataFrame, design: Design) -> str:
     """Name the tests that the ranking used."""
-    said = [design.describe()]
+    sizes, said = np.bincount(design.y), []
+    if design.unpaired:
+        said.append(f"Values are compared by {design.welch}.")
+        if len(sizes) > 2 or sizes.max() > differences.LOPSIDED * sizes.min():
+            other = "the t-test on ranks" if len(sizes) == 2 else "the ordinary one"
+            said.append(f"As a small class can mislead it, {other} must agree.")
+    if design.paired:
+        n = len({*design.subjects[design.shared]})
+        said.append(f"The {n} subjects that are in more than one class are compared by {PAIRED}.")
     if len(design.y) < len(design.labels):
         said.append("The rows of one subject in one class are averaged, and count as one.")
     if (ranked["test"] == DETECTION).any():

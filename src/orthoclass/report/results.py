@@ -40,13 +40,13 @@ def design(study: Study) -> str:
 
 
 def scores(study: Study) -> pd.DataFrame:
-    """Return each model's scores over all rows, ± their standard deviation between folds."""
-    spread, true, rows = _spread(study), study.true, {}
+    """Return each model's scores over all rows."""
+    rows = {}
     for name in study.names:
-        accuracy = np.mean(true.predicted[name] == true.y)
         row = {
-            "balanced": f"{true.score(name):.3f} ± {spread.at[name, 'balanced_accuracy']:.3f}",
-            "accuracy": f"{accuracy:.3f} ± {spread.at[name, 'accuracy']:.3f}",
+            "balanced": f"{study.true.score(name):.3f}",
+            "95% interval": "{:.2f} to {:.2f}".format(*study.interval(name)),
+            "accuracy": f"{np.mean(study.true.predicted[name] == study.y):.3f}",
         }
         if study.controls:
             row["shuffled"] = f"{np.mean([trial.score(name) for trial in study.controls]):.3f}"
@@ -59,21 +59,12 @@ def comparison(study: Study) -> str:
     name, plain, score = study.chosen, study.best(BASELINES), study.true.score
     if name is None or plain is None:
         return "Only the standard methods could run."
-    spread = _spread(study)["balanced_accuracy"]
-
-    def clear(other: str) -> bool:
-        return bool(abs(score(name) - score(other)) > max(spread[name], spread[other]))
-
-    result = "They tie."
-    if score(name) != score(plain):
-        result = f"{name if score(name) > score(plain) else plain} is ahead, by "
-        result += f"{'more' if clear(plain) else 'no more'} than the spread between folds."
-    if (rival := study.best(OURS) or name) != name and clear(rival):
-        result += f" {rival} is clearly better ({score(rival):.3f}): models={rival!r} uses it."
-    return (
-        f"The model, {name}, has a balanced accuracy of {score(name):.3f}, and the best of the "
-        f"standard methods, {plain}, has {score(plain):.3f}. {result}"
-    )
+    said = f"The model, {name}, has a balanced accuracy of {score(name):.3f}, and the best of the "
+    said += f"standard methods, {plain}, has {score(plain):.3f}"
+    said += ", which is clearly better." if study.clearly_better(BASELINES) else "."
+    if rival := study.clearly_better(OURS):
+        said += f" {rival} is clearly better ({score(rival):.3f}): models={rival!r} uses it."
+    return said
 
 
 def control(study: Study) -> str:
@@ -124,8 +115,3 @@ def about_probabilities(study: Study) -> str:
         for text, hits in parts.items()
         if len(hits)
     )
-
-
-def _spread(study: Study) -> pd.DataFrame:
-    rows = study.table().query("shuffle == 0")
-    return rows.groupby("model")[["accuracy", "balanced_accuracy"]].std()

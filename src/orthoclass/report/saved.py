@@ -78,6 +78,12 @@ def steps(model: BaseEstimator) -> list[BaseEstimator]:
     return [step for _, part in model.steps for step in steps(part)]
 
 
+def classifier(model: BaseEstimator) -> ReduNetClassifier | None:
+    """Return the classifier of a report's usual model, in which it follows the first step."""
+    found = steps(model)
+    return found[1] if len(found) == 2 and isinstance(found[1], ReduNetClassifier) else None
+
+
 def read_classifier(path: str) -> BaseEstimator:
     model = load(str(path))
     if not hasattr(model, "predict"):

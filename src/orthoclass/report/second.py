@@ -105,8 +105,8 @@ def score(predicted: Array, new: Dataset, classes: Array, fitted: Array) -> list
     """Say how well the predictions agree with the file's own labels, on rows that are new."""
     if new.y is None:
         return [f"No labels were read from {new.name}, so there is no accuracy to report."]
-    repeats = f"Not counted, since they or their subjects were used in training: {fitted.sum()} "
-    repeats += f"of the {len(fitted)} rows of {new.name}."
+    repeats = "Not counted, as they repeat a row or a subject that was used in training: "
+    repeats += f"{fitted.sum()} of the {len(fitted)} rows of {new.name}."
     if column := new.roles.get("groups"):
         repeats += f" If {column!r} names other subjects in this file, rename that column."
     if fitted.all():

@@ -147,6 +147,15 @@ class Study:
         """The model whose answers are reported: the chosen one, or else the first baseline."""
         return self.chosen or self.names[0]
 
+    def interval(self, name: str) -> tuple[float, float]:
+        """Return a 95% interval for a model's balanced accuracy."""
+        return folds.interval(self.y, self.true.predicted[name], self.groups)
+
+    def clearly_better(self, among: Collection[str]) -> str | None:
+        """Return the best of these if its whole interval is above the shown model, and guessing."""
+        rival, least = self.best(among), max(self.true.score(self.shown), 1 / len({*self.y}))
+        return rival if rival and self.interval(rival)[0] > least else None
+
     def luck(self) -> float:
         """Return the p-value of the best model's score, among the best with shuffled labels."""
         best, *others = (max(map(t.score, self.names)) for t in (self.true, *self.controls))

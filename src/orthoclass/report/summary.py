@@ -2,11 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from orthoclass.datasets._table.request import listed
 from orthoclass.report import folds, ranking, results
-from orthoclass.report.folds import Array
 from orthoclass.report.models import BASELINES
 from orthoclass.report.study import Study
 
@@ -17,21 +15,6 @@ TERMS = (
 )
 
 
-def interval(y: Array, predicted: Array, units: Array) -> tuple[float, float]:
-    """Return a 95% interval for the balanced accuracy.
-
-    Each class's recall has Clopper and Pearson's interval, with its subjects as the trials, and
-    the classes' margins are added in squares (Zou and Donner's method).
-    """
-    rows = pd.DataFrame({"y": y, "unit": units, "right": y == predicted})
-    recall, sizes = rows.groupby("y")["right"].mean(), rows.groupby(["y", "unit"]).size()
-    n = sizes.groupby("y").sum() ** 2 / (sizes**2).groupby("y").sum()  # Kish's effective number
-    low = np.nan_to_num(stats.beta.ppf(0.025, n * recall, n * (1 - recall) + 1), nan=0)
-    high = np.nan_to_num(stats.beta.ppf(0.975, n * recall + 1, n * (1 - recall)), nan=1)
-    below, above = (np.linalg.norm(bound - recall) / len(n) for bound in (low, high))
-    return float(recall.mean() - below), float(recall.mean() + above)
-
-
 def answer(study: Study, in_file: int = 0) -> list[str]:
     """Say what is predicted from what, whether that works, and how well.
 
@@ -40,7 +23,7 @@ def answer(study: Study, in_file: int = 0) -> list[str]:
     data, name, classes = study.data, study.shown, np.unique(study.y)
     target = repr(data.roles["label"]) if "label" in data.roles else "the class"
     score, chance = study.true.score(name), 1 / len(classes)
-    low, high = interval(study.y, study.true.predicted[name], data.units)
+    low, high = study.interval(name)
     by_luck = len(study.controls) >= results.ENOUGH_SHUFFLES and study.luck() > 0.05
     if low > chance and not by_luck:
         plain = "Yes, " + ("and well." if low >= 0.8 else "better than by guessing.")
@@ -52,8 +35,7 @@ def answer(study: Study, in_file: int = 0) -> list[str]:
         f"{plain} On samples that it was not trained on, the model has a balanced accuracy of "
         f"{score:.0%} (95% interval: {low:.0%} to {high:.0%}), where guessing has {chance:.0%}."
     )
-    rival = study.best(BASELINES) or name
-    if interval(study.y, study.true.predicted[rival], data.units)[0] > max(chance, score):
+    if rival := study.clearly_better(BASELINES):
         said += f" But a standard method, {rival}, does better: {study.true.score(rival):.0%}."
     subjects, d = len(np.unique(data.units)), data.X.shape[1]
     return [

@@ -1,12 +1,11 @@
 """Whether new rows are like those that a model was trained on, as wholes and column by column."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 
-from orthoclass import ReduNetClassifier
 from orthoclass._estimators.record import Record
 from orthoclass.datasets import Dataset
 from orthoclass.datasets._table.request import listed
@@ -26,7 +25,9 @@ class Finding(NamedTuple):
     how: str
 
 
-def judge(model: BaseEstimator, known: object, new: Dataset, accepted: bool) -> tuple[Array, str]:
+def judge(
+    model: BaseEstimator, known: BaseEstimator, new: Dataset, accepted: bool
+) -> tuple[Array, str]:
     """Mark the rows that lie far outside the training data, and say how. If most do, stop.
 
     ``known`` is the first step that remembers the training file.
@@ -38,16 +39,16 @@ def judge(model: BaseEstimator, known: object, new: Dataset, accepted: bool) -> 
             "be compared with it. A model that is saved again does."
         )
     V = memory.values(known, new.X)
-    whole, columns = _as_wholes(known, source, new, V), _by_column(model, source, new, V)
-    doubted = _by_the_model(model, new)
-    far = whole.rows | columns.rows | doubted.rows
+    wholes, columns = [*_as_wholes(model, known, source, new, V)], _by_column(model, source, new, V)
+    far = np.any([finding.rows for finding in (*wholes, columns)], axis=0)
     if not far.any():
         return far, columns.how or (
             f"No sample of {new.name} lies far outside the training data, as a whole or in the "
             "columns that the model relies on."
         )
     said = f"Far outside the training data: {far.sum()} of the {n} samples in {new.name}."
-    said = " ".join(filter(None, [said, whole.how, columns.how, doubted.how]))
+    widest = next((f.how for f in wholes if 2 * f.rows.sum() >= far.sum()), "")
+    said = " ".join(filter(None, [said, widest, columns.how]))
     if far.mean() > 0.5 and not accepted:
         raise ValueError(
             f"{said} The answers would mean little. Check for other units, logarithms, another "
@@ -58,38 +59,28 @@ def judge(model: BaseEstimator, known: object, new: Dataset, accepted: bool) -> 
     return far, f"{said} Do not trust the answer for {rows}."
 
 
-def _as_wholes(known: object, source: Record, new: Dataset, V: Matrix) -> Finding:
+def _as_wholes(
+    model: BaseEstimator, known: BaseEstimator, source: Record, new: Dataset, V: Matrix
+) -> Iterator[Finding]:
+    """Yield the comparisons of whole rows that mark any. An earlier one can explain a later one."""
     d, header = V.shape[1], source.header
-    sizes, (least, usual, most) = memory.sizes(known, V), header["sizes"]
-    distances = memory.distances(V, source.array("means", None, d), source.array("spread", d))
-    distances /= header["distance"] or 1
     gaps = folds.gaps(new.X) / d
-    empty = gaps > (1 + header["missing_share"]) / 2
-    odd_size = (sizes < least / MARGIN) | (sizes > most * MARGIN)
-    if not (far := empty | odd_size | (distances > MARGIN)).any():
-        return Finding(far, "")
-    if empty[far].mean() >= 0.5:
-        return Finding(far, f"Of the cells, {np.median(gaps[far]):.0%} are missing.")
-    if odd_size[far].mean() >= 0.5:
-        how = (
-            f"The values have a size (root mean square) of {np.median(sizes[far]):.4g}, where the "
-        )
-        how += f"training samples have {usual:.4g}, and range from {least:.4g} to {most:.4g}."
-        return Finding(far, how)
-    how = f"The distance from the nearest class mean is {np.median(distances[far]):.1f} times that "
-    return Finding(far, how + "of the most unusual training samples.")
-
-
-def _by_the_model(model: BaseEstimator, new: Dataset) -> Finding:
-    """Find the rows for which the classifier itself falls back on the sizes of the classes."""
-    *before, last = saved.steps(model)
-    rows, X = np.zeros(new.X.shape[0], bool), new.X
-    if isinstance(last, ReduNetClassifier):
-        for step in before:
-            X = saved.apply(step.transform, X)
-        rows = saved.apply(last.familiarity, X) < 0.5
-    how = f"For {rows.sum()} of them, the model goes mainly by the sizes of the classes."
-    return Finding(rows, how if rows.any() else "")
+    if (rows := gaps > (1 + header["missing_share"]) / 2).any():
+        yield Finding(rows, f"Of the cells, {np.median(gaps[rows]):.0%} are missing.")
+    sizes, (least, usual, most) = memory.sizes(known, V), header["sizes"]
+    if (rows := (sizes < least / MARGIN) | (sizes > most * MARGIN)).any():
+        how = f"The values have a size (root mean square) of {np.median(sizes[rows]):.4g}, where "
+        how += f"the training samples have {usual:.4g}, and range from {least:.4g} to {most:.4g}."
+        yield Finding(rows, how)
+    times = memory.distances(V, source.array("means", None, d), source.array("spread", d))
+    times /= header["distance"] or 1
+    if (rows := times > MARGIN).any():
+        how = f"The distance from the nearest class mean is {np.median(times[rows]):.1f} times that"
+        yield Finding(rows, f"{how} of the most unusual training samples.")
+    if last := saved.classifier(model):
+        rows = last.familiarity(saved.apply(known.transform, new.X)) < 0.5
+        if rows.any():
+            yield Finding(rows, "The model goes mainly by the sizes of the classes.")
 
 
 def _by_column(model: BaseEstimator, source: Record, new: Dataset, V: Matrix) -> Finding:
@@ -97,7 +88,7 @@ def _by_column(model: BaseEstimator, source: Record, new: Dataset, V: Matrix) ->
     weights = _reliance(model, source, V.shape[1])
     watched = np.argsort(-weights, kind="stable")[:WATCHED]
     weights = weights[watched] / (weights[watched].sum() or 1)
-    V, X = (sp.csr_array(A[:, watched]).toarray() for A in (V, new.X))
+    V, X = (folds.dense(A[:, watched]) for A in (V, new.X))
     low, high, usual_gaps = (A[watched] for A in _ranges(source, new.X.shape[1]))
     # The second bound sees a smaller unit in a positive column whose range is wide.
     floor = np.maximum(low - (high - low) / 2, np.where(low > 0, low / 2, -np.inf))
@@ -125,8 +116,7 @@ def _by_column(model: BaseEstimator, source: Record, new: Dataset, V: Matrix) ->
 
 def _reliance(model: BaseEstimator, source: Record, d: int) -> Array:
     """Weigh each column by its effect on the classifier, or else by how the class means differ."""
-    *before, last = saved.steps(model)
-    if isinstance(last, ReduNetClassifier) and len(before) == 1:
+    if last := saved.classifier(model):
         return np.square(last.class_directions().to_numpy()).sum(axis=0)
     return (source.array("means", None, d) / source.array("spread", d)).var(axis=0)
 
