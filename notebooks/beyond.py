@@ -415,7 +415,8 @@ plots.show(
 # $$ (eq-beyond-familiarity)
 #
 # An ordinary row has $f = 1$. A row that is three deviations outside has $f \approx 10^{-4}$, and
-# gets the prior. `explain` gives the evidence of $\tilde x$, times $f$.
+# gets the prior. The rule holds in every layer, so it is $\tilde\pi$ that steers the features.
+# `explain` gives the evidence of $\tilde x$, times $f$.
 #
 # :::{dropdown} The guard's fixed choices
 #
@@ -469,9 +470,15 @@ assert without_right[3] > 0.8
 # guard, the model happens to survive the change of base. But it is just as sure in the two cases
 # where it fails, so its confidence cannot tell you which case you are in.
 #
+# Honest rows can pay that price too. A batch that is noisier in all of many features is unfamiliar,
+# and so are documents several times as long as those in training, even where the model alone would
+# label them well. So look at `familiarity` on a new batch. If it is low, add some rows of the new
+# kind to the training set, or check the module without its guard on rows whose labels you know.
+#
 # The guard sees one row at a time, so it cannot catch a change that leaves the row looking like a
 # possible sample, such as doubled values where the training rows already differ tenfold in size.
-# Nor does one feature that is only a little past its range make a row unfamiliar.
+# Nor does one feature that is only a little past its range make a row unfamiliar. And the guard
+# trusts the training rows: one that is all zeros makes every smaller size look usual.
 #
 # ## Against tuned baselines
 #

@@ -160,9 +160,10 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
         """Return how like the training rows each row is, from 0 to 1, with the shape (n,).
 
         It is 1 for ordinary rows. It falls if many cells lie far outside their columns' training
-        ranges, if the row is much farther from the training mean than is usual, or if it is much
-        larger or smaller. The log-odds are this share of the model's, and the rest of the prior's.
-        It is always 1 in a model that was fitted before version 3 of the saved format.
+        ranges, if the row is farther from the training mean than is usual, or if it is unusually
+        large or small. So a noisier batch or longer documents can lower it too. The log-odds are
+        this share of the model's, and the rest of the prior's: near 0, `predict` gives the largest
+        class. It is always 1 in a model that was fitted before version 3 of the saved format.
         """
         checked, model = self._prepare(X)
         found = (model.guarded(rows)[1][:, 0] for rows in self._blocks(checked, model))

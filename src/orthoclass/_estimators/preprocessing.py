@@ -70,8 +70,8 @@ class ImputeScale(OneToOneFeatureMixin, FirstStep):
     fill : {"mean", "detection"}, default="mean"
         ``"detection"`` needs labels. Where a column's gaps depend on the class, as when a protein
         is too rare to measure in the controls, the mean would hide that. So it fills such a column
-        below its smallest value, by as much as its mean is above. The test is Pearson's χ², at 5%
-        for all the columns together.
+        below its smallest value, by as much as its mean is above, but not below 0 unless it has
+        negative values. The test is Pearson's χ², at 5% for all the columns together.
 
     Attributes
     ----------
