@@ -280,7 +280,7 @@ if samples:
     user_tables.tell(summary.TERMS, summary.features(ranked, design))
 if new_data:
     counts = labelled["predicted"].value_counts().sort_index()
-    called = ", ".join(f"{count} as {name}" for name, count in counts.items())
+    called = ", ".join(f"{count} as {str(name)!r}" for name, count in counts.items())
     user_tables.tell(" ".join([f"The new samples are labelled: {called}.", *on_new, about_range]))
 
 # %% [markdown]

@@ -61,6 +61,13 @@ def test_near_copies_of_training_rows_are_not_new(form, d):
     assert seen.nonzero()[0].tolist() == [0, 1, 2, 3]
 
 
+def test_answers_that_are_equal_by_chance_are_new():
+    X, y = np.random.default_rng(0).integers(2, size=(70, 4)).astype(float), np.arange(60) % 2
+    known = memory.remember(ImputeScale(), folds.with_units(Dataset("a", X[:60], y)), {})
+    assert not memory.was_fitted(known, known, Dataset("b", X[60:], None)).any()
+    assert memory.was_fitted(known, known, Dataset("b", X[:60], None)).all()
+
+
 def test_a_file_of_format_1_says_that_it_cannot_compare():
     step = load(SAVED / "pipeline_table.npz")[0]
     marks, said = unlike.judge(step, step, Dataset("b", np.ones((2, 12)), None), False)

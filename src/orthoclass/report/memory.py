@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.extmath import row_norms
 from torch import Tensor
 
-from orthoclass import ImputeScale, ReduNetClassifier
+from orthoclass import ImputeScale
 from orthoclass._estimators.preprocessing import FirstStep
 from orthoclass._estimators.record import Record
 from orthoclass._math.replicates import CLEAR_GAP, equal_by_chance, find_replicates
@@ -65,22 +65,25 @@ def was_fitted(model: BaseEstimator, step: BaseEstimator, new: Dataset) -> Array
     """
     seen = np.zeros(new.X.shape[0], bool)
     if kept := source(step):
-        equal = np.isin(folds.fingerprints(new.X), kept.array("fingerprints", None, kinds="u"))
-        if last := saved.classifier(model):  # the other models do not hold their training rows
-            equal |= _repeats(last, saved.apply(step.transform, new.X))
-        seen = equal if equal.all() or not kept.header["discrete"] else seen
+        prints, known = folds.fingerprints(new.X), kept.array("fingerprints", None, kinds="u")
+        if kept.header["discrete"]:  # equal rows prove nothing, unless this is the same file
+            seen[:] = np.array_equal(np.unique(prints), known)
+        else:
+            seen = np.isin(prints, known) | _repeats(model, step, new.X)
         for role, names in {"groups": new.groups, "id_column": new.sample_names}.items():
             if role in new.roles and new.roles[role] == kept.header["subjects_column"]:
                 seen |= np.isin(_hashes(names), kept.array("subjects", None, kinds="u"))
     return seen if new.was_fitted is None else seen | new.was_fitted
 
 
-def _repeats(model: ReduNetClassifier, X: Matrix) -> Array:
+def _repeats(model: BaseEstimator, step: BaseEstimator, X: Matrix) -> Array:
     """Mark the rows that are much nearer to a training row than its subjects are to each other."""
-    T = model._samples.cpu().numpy() if isinstance(model._samples, Tensor) else model._samples
+    if not (last := saved.classifier(model)):  # the other models are known by fingerprints alone
+        return np.zeros(X.shape[0], bool)
+    T = last._samples.cpu().numpy() if isinstance(last._samples, Tensor) else last._samples
     scaler = StandardScaler(with_mean=False).fit(T)
-    T, X = scaler.transform(T), scaler.transform(X.astype(np.float64))
-    subjects = np.unique(find_replicates(T, model._Y.argmax(dim=1).cpu().numpy()).groups)
+    T, X = map(scaler.transform, (T, saved.apply(step.transform, X.astype(np.float64))))
+    subjects = np.unique(find_replicates(T, last._Y.argmax(dim=1).cpu().numpy()).groups)
     apart = NearestNeighbors(n_neighbors=1).fit(T[subjects]).kneighbors()[0]
     return pairwise_distances_argmin_min(X, T)[1] < CLEAR_GAP * np.quantile(apart, 0.01)
 
