@@ -95,8 +95,8 @@ CASES = [
     case(THOUSANDS, "'1.234' in line 2", {"decimal": ","}, {"X": [[1234, 5], [987, 6]]}),
     case(THOUSANDS, "thousands or decimals", {"decimal": "."}, {"X": [[1.234, 5], [987, 6]]}),
     case('a,kind\n"1,234",x\n5,y\n', "thousands", {"decimal": "."}, {"X": [[1234], [5]]}),
-    case(CLEAN, "'1.5' in line 2 is no number", {"decimal": "."}, decimal=","),
-    case(csv(FRAME.assign(version="1,5")), "it has both", {"ignore": "version"}),
+    case(CLEAN, "mark ',' does not go with '1.5' in line 2", {"decimal": "."}, decimal=","),
+    case(csv(FRAME.assign(version="1,5")), "two decimal marks", {"ignore": "version"}),
     case(STRAY, "'mass' has 'high' in line 2", {"missing": "high"}, BLANKED),
     case(STRAY, "not a finite number", {"ignore": "mass"}, {"X": X[:, [0, 2]]}),
     case(STRAY.replace("high", "-Inf"), "'-Inf'", {"missing": "-Inf"}, BLANKED),
@@ -260,13 +260,13 @@ def test_no_advice_is_left_untried(read, monkeypatch):
     for path in [folder / "_groups.py", *folder.glob("_table/*.py")]:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             code = ast.unparse(node) if isinstance(node, ast.Raise | ast.Expr) else ""
-            if re.match(r"(raise|(self\.)?request\.ask).*(\w=|EITHER|advice)", code):
+            if re.match(r"(raise|(self\.)?request\.ask).*(\w=|EITHER|advice|_if_feature)", code):
                 advice.add((path.name, node.lineno))
     assert len(advice) > 25
 
     def ask(request, question):
-        caller = sys._getframe(1)
-        advice.discard((Path(caller.f_code.co_filename).name, caller.f_lineno))
+        for caller in (sys._getframe(1), sys._getframe(2)):  # perhaps through ask_if_feature
+            advice.discard((Path(caller.f_code.co_filename).name, caller.f_lineno))
         request.questions.append(question)
 
     monkeypatch.setattr(Request, "ask", ask)

@@ -100,6 +100,40 @@ def test_uneven_repeats_under_the_name_of_a_code_are_asked_about(read, name):
     assert_array_equal(read(table.to_csv(index=False), keep=name).X, table)
 
 
+def test_a_gene_is_not_dropped_for_a_word_among_its_counts(read):
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(200, (12, 30)), IDS)
+    counts = counts.rename(columns="g{}".format)
+    counts.insert(15, "run", ["<5", *range(40, 29, -1)])
+    with pytest.raises(ValueError, match="missing='<5'"):
+        read(counts.to_csv(), LABELS)
+    assert read(counts.to_csv(), LABELS, missing="<5").X.shape == (12, 31)
+
+
+SCATTERED = np.random.default_rng(0).permutation(np.repeat(np.arange(8) * 13 + 5, [2, 4] * 4))
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "genes"),
+    [
+        ("Rats", np.repeat(np.arange(1, 5), 6), 0),
+        ("Patients", SCATTERED, 0),
+        ("patient", SCATTERED, 30),
+        ("pig", np.repeat(np.arange(101, 113), 2), 0),
+        ("donor", ["P1", "P1", "P2", "P2", *[""] * 20], 0),
+    ],
+)
+def test_subjects_that_are_in_both_classes_are_asked_about(read, name, values, genes):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.poisson(200, (24, genes)) if genes else rng.normal(size=(24, 2)))
+    table = table.rename(columns="g{}".format).assign(kind=Y * 2)
+    table.insert(genes // 2, name, values)
+    with pytest.raises(ValueError, match=f"'{name}'.*groups=False"):
+        read(table.to_csv(index=False), label="kind")
+    if "" not in [*values]:
+        data = read(table.to_csv(index=False), label="kind", groups=name)
+        assert (data.X.shape[1], data.groups.tolist()) == (genes or 2, [*map(str, values)])
+
+
 def test_true_and_false_are_no_codes(read):
     table = MEASURED.assign(patient=[True, False] * 6)
     assert_array_equal(read(table.to_csv(index=False), label=False).X, table.astype(float))

@@ -182,8 +182,8 @@ REFUSED = [
     (HEAD.replace(",count", "") + BODY, {}, "one cell fewer"),
     ("id,a,kind\ns1,1,5,x\ns2,2,5,y\n", {}, "one cell fewer"),
     (CLEAN + CLEAN, {}, "line 14|repeat"),
-    (GERMAN.replace("17,5", "17.5", 1), {}, "both '17.5' in line 5 and '1,5'"),
-    (CLEAN, {"decimal": ","}, "'1.5' in line 2 is no number"),
+    (GERMAN.replace("17,5", "17.5", 1), {}, "'17.5' in line 5 does not go with '1,5'"),
+    (CLEAN, {"decimal": ","}, "mark ',' does not go with '1.5' in line 2"),
     (CLEAN.replace("count", "kind"), {}, "names 2 columns"),
     ("#" + BODY, {"label": -1}, "'#s0' in line 1 could be a sample or a comment"),
     (CLEAN, {"label": "Kinds"}, "Did you mean 'kind'"),
@@ -236,6 +236,13 @@ def test_quotes(read):
     assert read(text, label="kind").y.tolist() == ['x, "y"\nz', '5" disk', '5" disk']
     with pytest.raises(ValueError, match="'two' in line 4"):
         read(text.replace("2.5", "two"), label="kind")
+
+
+def test_a_separator_outside_ascii_stays_itself_inside_quotes(read):
+    assert read('a§kind\n1.5§"x§y"\n2.5§z\tz\n', sep="§", label="kind").y.tolist() == [
+        "x§y",
+        "z\tz",
+    ]
 
 
 def test_a_path_is_never_a_url():

@@ -46,8 +46,6 @@ def find_groups(
     name = request.roles.get("groups")
     if name is None:
         asks = y is not None and request.features is None
-        measured = [n for n in columns if n in features and _is_measured(n, columns[n], y)]
-        columns = {n: words for n, words in columns.items() if n not in measured}
         name = _search(columns, y, features, request.roles.get("id_column"), asks)
         if name is None or (not asks and _absent(columns[name])):
             return None
@@ -82,20 +80,24 @@ def _search(
     sure: dict[str, list[str]] = {}
     unsure: dict[str, list[str]] = {}
     for name, words in columns.items():
+        if name in features:
+            unsure |= {} if _is_measured(name, words, y) else {name: [*words]}
+            continue
         top = words[:500]  # this saves time on a long column of plain ids
         all_differ = len({*words}) == len(words)
         all_differ = all_differ and len({*_respelt(_stems(top, None) or top)}) == len(top)
-        if not all_differ and 2 * len(_absent(top)) <= len(top):
+        if not all_differ and (is_subject(name) or 2 * len(_absent(top)) <= len(top)):
             stems = _stems(words, y)
             groups = _respelt(stems or words)
             verdict = _names_subjects(name, groups, y, name == ids, bool(stems))
             if verdict is not False:
-                (sure if verdict and name not in features else unsure)[name] = groups
+                (sure if verdict else unsure)[name] = groups
     sure = {name: groups for name, groups in sure.items() if is_subject(name)} or sure
     for name, groups in sure.items():
         if all(_nested(other, groups) for other in sure.values()):
             return name
-    each_row_a_subject = any(is_subject(n) and len({*w}) == len(w) for n, w in columns.items())
+    named = (words for n, words in columns.items() if is_subject(n) and n not in features)
+    each_row_a_subject = any(len({*words}) == len(words) for words in named)
     if not asks or not (sure or (unsure and not each_row_a_subject)):
         return None
     name, groups = max((sure or unsure).items(), key=lambda item: len({*item[1]}))
@@ -140,13 +142,16 @@ def _many(y: NDArray | None) -> int:
 def _is_measured(name: str, words: Sequence[str], y: NDArray | None) -> bool:
     """Say whether whole numbers repeat as a measurement's do, and not as subjects' numbers do."""
     sizes = Counter(words)
-    if y is None or is_measure(name) or len(sizes) < 6 or median(sizes.values()) < 2:
+    if y is None or is_measure(name) or len(sizes) < 2 or median(sizes.values()) < 2:
         return True
-    if not _labels_follow(words, y):
-        return True
-    in_blocks = len([*groupby(words)]) == len(sizes) and _nested(words, y.tolist())
-    if in_blocks or len({*sizes.values()}) == 1:
-        return False
+    in_blocks, evenly = len([*groupby(words)]) == len(sizes), len({*sizes.values()}) == 1
+    many = len(sizes) >= MANY
+    if is_subject(name) and (in_blocks or evenly or (many and "0" not in sizes)):
+        return False  # "Patients", or "patient" among genes, is a feature since it may be a count
+    if len(sizes) < 6 or not _labels_follow(words, y):
+        return not (many and in_blocks and evenly)  # as when each is measured before and after
+    if evenly or (in_blocks and _nested(words, y.tolist())):
+        return len(sizes) <= len(np.unique(y))  # then it is another spelling of the labels
     # Along a measurement the label seldom changes. Along subjects' numbers it changes by chance.
     label = dict(zip(words, y.tolist(), strict=True))
     along = [label[word] for word in sorted(sizes, key=lambda word: number(word) or 0)]

@@ -162,10 +162,10 @@ def _classify(text: pa.Array, kind: NDArray, value: NDArray, missing: Sequence[s
     pointed = pc.replace_substring(text, ",", ".") if has_comma else text
     plain = (length > 0) & (first <= ord("9")) & (last >= ord("0")) & (last <= ord("9"))
     try:
-        value[:] = _as_numbers(pointed, plain)
+        value[plain] = pc.filter(pointed, plain).cast(pa.float64())
     except pa.ArrowInvalid:  # dates, say. The pattern is exact, but several times slower.
         plain = np.asarray(pc.match_substring_regex(pointed, NUMBER))
-        value[:] = _as_numbers(pointed, plain)
+        value[plain] = pc.filter(pointed, plain).cast(pa.float64())
     mark = np.asarray(pc.find_substring(pointed, "."))
     comma = has_comma and data.take(bounds[:-1] + mark, mode="clip") == ord(",")
     kind[length > 0], kind[plain], kind[plain & (mark >= 0)] = TEXT, WHOLE, POINT
@@ -184,13 +184,6 @@ def _classify(text: pa.Array, kind: NDArray, value: NDArray, missing: Sequence[s
         coded = text.take(at).dictionary_encode()
         read = np.array([*map(_read_word, coded.dictionary.to_pylist())])
         kind[at], value[at] = read[np.asarray(coded.indices)].T
-
-
-def _as_numbers(text: pa.Array, chosen: NDArray[np.bool_]) -> pa.Array:
-    """Convert the chosen cells. The others are masked, which is faster than leaving them out."""
-    _, offsets, content = text.buffers()
-    buffers = [pa.array(chosen).buffers()[1], offsets[8 * text.offset :], content]
-    return pa.Array.from_buffers(text.type, len(text), buffers).cast(pa.float64())
 
 
 def _read_word(word: str) -> tuple[int, float]:
@@ -245,15 +238,11 @@ def numbers(table: Table, columns: list[int], request: Request) -> NDArray[np.fl
                 "other number shows which. Give the decimal mark: decimal='.' or decimal=','."
             )
     right, wrong, thousands = (COMMA, POINT, POINT3) if mark == "," else (POINT, COMMA, COMMA3)
-    if right in first and wrong in first:
+    if wrong in first:
+        clash = cells.quote(first[right]) if right in first else f"the mark {mark!r}"
         request.ask(
-            f"it has both {cells.quote(first[POINT])} and {cells.quote(first[COMMA])}. Use one "
-            "decimal mark throughout, or leave a column out with ignore=."
-        )
-    elif wrong in first:
-        request.ask(
-            f"{cells.quote(first[wrong])} is no number if the decimal mark is {mark!r}. Correct "
-            "it, or give the other decimal=."
+            f"it has two decimal marks: {clash} does not go with {cells.quote(first[wrong])}. "
+            "Use one throughout, leave a column out with ignore=, or give the right decimal=."
         )
     if thousands in first and (grouped := (kind == thousands) & ~np.isnan(X)).any():
         X[grouped] = np.round(1000 * X[grouped])

@@ -127,25 +127,21 @@ class Columns:
         name, request = self.names[j], self.request
         is_subject, is_id = called.is_subject(name), called.is_id(name)
         named = is_subject or (not self.table.of_features and (is_id or called.is_batch(name)))
-        if not named or not self.numeric[j]:
-            return named and WHOLE in self.kind[:, j]  # 7 and 8 among S1, S2, S3
-        if called.is_plural(name):
+        if not named or called.is_plural(name) or self.kind[:, j].max() < WHOLE:
             return False
-        if (self.kind[:, j] == TEXT).any() or not called.is_one_word(name):
+        if not called.is_one_word(name):
             return True
         x = self.table.values(j)[self.kind[:, j] >= WHOLE]
-        if self.table.of_features or (self.of_counts and 2 < j < len(self.names) - 3):
-            return is_subject and is_numbering(x)  # it stands among genes, or their like
-        k = len(np.unique(x))
-        if is_numbering(x) or ((is_id or is_subject) and k == len(x)) or k == 1:
-            return bool(x.any())
-        may_be = is_id or is_subject or 2 * k <= len(x)
+        among_genes = self.table.of_features or (self.of_counts and 2 < j < len(self.names) - 3)
+        if self.numeric[j] and among_genes:
+            return is_subject and is_numbering(x)
+        k, are_ids = len(np.unique(x)), is_id or is_subject
+        if TEXT in self.kind[:, j] or is_numbering(x) or k == 1 or (are_ids and k == len(x)):
+            return True
+        may_be = are_ids or 2 * k <= len(x)
         if may_be and request.features is None and not (is_subject and request.groups is False):
-            request.ask(
-                f"{self.table.call(j)} holds whole numbers that repeat, which may be codes. Give "
-                f"{'groups' if is_subject else 'ignore'}={name!r} if they are, or keep={name!r} if "
-                "it is a feature."
-            )
+            doubt = f"{self.table.call(j)} holds whole numbers that repeat, which may be codes"
+            request.ask_if_feature(name, doubt, "groups" if is_subject else "ignore")
         return may_be
 
     def _is_in(self, second: Table, j: int) -> bool:
@@ -214,10 +210,8 @@ class Columns:
             rises = leads and (np.diff(x) > 0).all()
             signs = (rises or alike) if m >= ENOUGH else rises and x[-1] <= m
             if signs and len({*x}) == m and not (name in self.wanted or called.is_measure(name)):
-                self.request.ask(
-                    f"{self.table.call(j)} holds distinct whole numbers, which may be ids. Give "
-                    f"{remedy}={name!r} if they are, or keep={name!r} if it is a feature."
-                )
+                doubt = f"{self.table.call(j)} holds distinct whole numbers, which may be ids"
+                self.request.ask_if_feature(name, doubt, remedy)
 
     def read_features(self) -> Arrays:
         """Return X, and the names and descriptions of its features if the file has them."""
@@ -263,7 +257,8 @@ class Columns:
         features, table = [*self.free], self.table
         whole = [j for j in features if self.whole[j] and self.names[j] not in self.wanted]
         if len(whole) > min(WIDE, len(features) / 2):  # among counts, look only at the edges
-            whole = [j for j in {*whole} & {features[0], features[-1]} if np.median(self.top[:, j])]
+            edges = [j for j in (features[0], features[-1]) if np.median(self.top[:, j])]
+            whole = [j for j in whole if j in edges or called.is_subject(self.names[j])]
         ignored = [j for name in self.request.ignore for j in table.find(name)]
         chosen = [*(j for j in [*whole, *self.others, *ignored] if self.whole[j]), self.groups]
         return {self.names[j]: table.column(j) for j in [*chosen, self.ids] if j is not None}

@@ -55,8 +55,6 @@ def _sums(known: dict[str, int], top: NDArray, request: Request) -> dict[str, st
         if is_among(x, np.vstack(runs)):
             found[name] = "the sum of other features"
         elif len(known) > WIDE and (parts >= 0).all() and (x > parts.sum(0)).all():
-            request.ask(
-                f"{name!r} is more than the sum of the other features. Give ignore={name!r} if it "
-                f"is a total, or keep={name!r} if it is a feature."
-            )
+            doubt = f"{name!r} is more than the sum of the other features, and may be a total"
+            request.ask_if_feature(name, doubt)
     return {name: reason for name, reason in found.items() if name not in kept}

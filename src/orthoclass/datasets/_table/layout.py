@@ -90,34 +90,30 @@ class _Layout:
     def is_header(self, row: int) -> bool | None:
         """Say whether a first row without plain names is a header, or None if it may be."""
         cells, top, body = self.cells, self.heading(row), self.below(row)
-        kind, below = cells.kind[top], cells.kind[body]
-        numeric, used = cells.numeric(body), np.flatnonzero(below.any(0))
+        kind, numeric = cells.kind[top], cells.numeric(body)
         if not len(body) or self.recurs(row):
             return not len(body) and not (kind >= WHOLE).any()
         if not numeric.any() or self.request.mentions(cells.words(top)) > max(2, len(top) / 2):
             return True
-        index = body[:, used[0]]
-        nameless = kind[used[0]] == EMPTY and (kind[used[1:]] > MISSING).all()
-        distinct = len({*cells.words(index)}) == len(body)
-        if nameless and distinct and not _has_fractions(cells, index):
-            return True
-        if (kind[numeric] == TEXT).any():
-            return None
+        first, *others = np.flatnonzero(cells.kind[body].any(0))
+        nameless = kind[first] == EMPTY and (kind[others] > MISSING).all()
+        if nameless and _are_names(cells, body[:, first]):
+            return True  # as pandas writes it
 
         # What is left is a row of numbers, which may be gene ids, wavelengths, or 0, 1, 2, ...
         x, rest = cells.value[top[numeric]], cells.value[body[:, numeric]]
         if np.isnan(x).any() or len(np.unique(x)) < len(x):
-            return False
-        whole = (kind[numeric] == WHOLE).all() and len(x) > 1
-        unlike = whole and (below[:, numeric] > WHOLE).mean() > 0.5
-        axis = len(x) > 4 and is_ordered(x) and not is_ordered(rest).all()
+            return None if TEXT in kind[numeric] else False
+        whole, rising = (kind[numeric] == WHOLE).all() and len(x) > 1, is_ordered(rest).all()
+        unlike = whole and (cells.kind[body[:, numeric]] > WHOLE).mean() > 0.5
+        axis = len(x) > 4 and is_ordered(x) and not rising
         if whole and len(x) > 2 and x[0] in (0, 1) and (np.diff(x) == 1).all():
-            return True if unlike or axis else False if is_ordered(rest).all() else None
-        texts = [cells.words(body[:, j]) for j in used if not numeric[j] and kind[j] == TEXT]
-        if any(2 * len({*words}) <= len(words) for words in texts):  # a word unlike the labels
-            return True if unlike else None
+            return True if unlike or axis else False if rising else None
+        # Beside them may stand a word that is none of the labels, or the name of the ids.
+        texts = [cells.words(body[:, j]) for j in np.flatnonzero(~numeric & (kind == TEXT))]
+        named = any(whole or 2 * len({*words}) <= len(words) for words in texts)
         apart = min(rest.shape) > 4 and ((x > rest).all(0) | (x < rest).all(0)).mean() > 0.9
-        return None if axis or apart or unlike or (whole and texts) else False
+        return None if axis or apart or unlike or named else False
 
     def is_above_header(self, row: int, header: int) -> bool:
         """Say whether a full row is a title with commas, or names groups of the columns below."""
@@ -198,17 +194,30 @@ class _Layout:
                 self.rows = self.rows[:end]
 
     def table(self, head: int | None) -> Table:
-        cells, notes = self.cells, self.request.notes
+        cells = self.cells
         if not len(self.rows):
             raise ValueError("it has no rows under its header.")
         at, top = cells.grid(self.rows, self.width), None if head is None else self.heading(head)
         used = np.flatnonzero(cells.kind[at].any(0) | (top is not None and cells.kind[top] > EMPTY))
-        kept = self.rows if head is None else np.r_[head, self.rows]
-        full = kept
-        if head is not None and len(at) > 2 and _are_orange_types(cells, at[:20]):
-            full = np.delete(kept, [1] if (cells.kind[at[1]] >= WHOLE).any() else [1, 2])
-        for row in full[cells.widths[full] != self.width]:  # Orange's own lines may end early
-            short = cells.widths[row] <= used[-1] and not (row == head and self.is_short(row))
+        at = at if len(used) == self.width else at[:, used]
+        if top is None or head is None:
+            self.account_for(self.rows, used[-1], None)
+            return Table(cells, at, [str(j) for j in used])
+        names = cells.words(top[used])
+        names[0] = names[0].removeprefix("#").strip() or names[0]
+        names = [name or f"Unnamed: {j}" for j, name in enumerate(names)]
+        table = _without_types_or_units(Table(cells, at, names, top[used]))
+        self.account_for(np.r_[head, self.rows[-len(table.at) :]], used[-1], head)
+        if self.is_short(head):
+            self.check_row_names(names, table.at[:, 0])
+        self.check_subheadings(table, int(cells.lines[head]))
+        return table
+
+    def account_for(self, rows: NDArray, last_column: int, head: int | None) -> None:
+        """Check that the table's rows are whole, and note which rows are not in it."""
+        cells, notes = self.cells, self.request.notes
+        for row in rows[cells.widths[rows] != self.width]:
+            short = cells.widths[row] <= last_column and not (row == head and self.is_short(row))
             if short or not self.fits(row):
                 raise ValueError(
                     f"{cells.unit} {cells.lines[row]} has {cells.widths[row]} cells, but most have "
@@ -218,30 +227,19 @@ class _Layout:
                 )
         place = "absent" if head is None else f"{cells.unit} {cells.lines[head]}"
         notes.append(f"The header is {place}.")
-        if len(skipped := np.delete(cells.lines * (self.filled > 0), kept).nonzero()[0]):
-            lines = listed(np.delete(cells.lines, kept)[skipped]).replace("'", "")
-            notes.append(f"Skipped as titles, comments or footnotes: {cells.unit} {lines}.")
-        at = at if len(used) == self.width else at[:, used]
-        if top is None or head is None:
-            return Table(cells, at, [str(j) for j in used])
-        names = cells.words(top[used])
-        if self.is_short(head):
-            self.check_row_names(names, at[:, 0], place)
-        names[0] = names[0].removeprefix("#").strip() or names[0]
-        names = [name or f"Unnamed: {j}" for j, name in enumerate(names)]
-        table = _without_types_or_units(Table(cells, at, names, top[used]), notes)
-        self.check_subheadings(table, int(cells.lines[head]))
-        return table
+        if len(skipped := np.setdiff1d(np.flatnonzero(self.filled), rows, assume_unique=True)):
+            lines = listed(cells.lines[skipped]).replace("'", "")
+            notes.append(f"Skipped as titles, units, comments or footnotes: {cells.unit} {lines}.")
 
-    def check_row_names(self, names: list[str], first: NDArray, place: str) -> None:
+    def check_row_names(self, names: list[str], first: NDArray) -> None:
         cells = self.cells
         # Under "id", the second cells must be ids too, or it is a later name that is missing.
         after_text = (cells.kind[first] < WHOLE).all() and (cells.kind[first + 1] >= WHOLE).any()
         shifted = any(map(is_id, names[1:2])) and (after_text or _has_fractions(cells, first + 1))
-        if _has_fractions(cells, first) or shifted or len({*cells.words(first)}) < len(first):
+        if shifted or not _are_names(cells, first):
             raise ValueError(
-                f"the header in {place} has one cell fewer than the rows, but their first cells "
-                "are not names, as they are in R's files. Add the name that is missing."
+                "the header has one cell fewer than the rows, but their first cells are not "
+                "names, as they are in R's files. Add the name that is missing."
             )
         self.request.notes.append("The header is one cell short: the first column names the rows.")
 
@@ -264,6 +262,10 @@ def _has_fractions(cells: Cells, at: NDArray) -> bool:
     return bool((np.floor(cells.value[at]) < cells.value[at]).any())
 
 
+def _are_names(cells: Cells, at: NDArray) -> bool:
+    return len({*cells.words(at)}) == len(at) and not _has_fractions(cells, at)
+
+
 def _are_orange_types(cells: Cells, body: NDArray) -> bool:
     """Orange gives each column's type, or its values with spaces, in the line under the header."""
     types = cells.words(body[0])
@@ -273,7 +275,7 @@ def _are_orange_types(cells: Cells, body: NDArray) -> bool:
     return known and bool(has_class or (cells.kind[body[1:20]][:, continuous] >= WHOLE).any())
 
 
-def _without_types_or_units(table: Table, notes: list[str]) -> Table:
+def _without_types_or_units(table: Table) -> Table:
     """Take Orange's types and roles, or a row of units, from under the header."""
     cells, at = table.cells, table.at
     if len(at) < 3:
@@ -284,11 +286,9 @@ def _without_types_or_units(table: Table, notes: list[str]) -> Table:
             for role, spellings in _ORANGE_ROLES.items():
                 if has_roles and spellings & {*words.split()}:
                     table.marks[name] = role
-        notes.append("Orange's lines of types and roles follow the header.")
         return replace(table, at=at[1 + has_roles :])
     kind, numeric = cells.kind[at[0]], cells.numeric(at[1:200])
     units = (kind == TEXT).any() or {*cells.words(at[0])} <= {*"-–—", ""}
     if units and kind.min() < TEXT and kind.max() <= TEXT and (kind[~numeric] < TEXT).all():
-        notes.append(f"Skipped as a row of units: {cells.quote(at[0, kind.argmax()])}.")
         return replace(table, at=at[1:])
     return table

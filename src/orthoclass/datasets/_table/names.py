@@ -26,7 +26,7 @@ ACCESSION = re.compile(r"ENS[A-Z]*[GTP]\d|[NX][MR]_\d|ILMN_\d|cg\d{8}|AT\dG\d|FB
 def _words(name: str) -> str:
     """Write "MouseID" and "mouse_id" as "mouse id". Nitric oxide, NO, is no number."""
     name = {"#": "no", "...1": "no", "NO": ""}.get(name, name[:200])
-    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower().strip()
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().strip()
 
 
 def _called(pattern: str) -> Callable[[str], bool]:

@@ -4,7 +4,6 @@ import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from numbers import Integral, Real
 from operator import length_hint
 from typing import Any, TypeGuard
@@ -68,6 +67,8 @@ class Request:
         self._check("max_bytes", isinstance(self.max_bytes, Real) and self.max_bytes > 0, "a size")
         lines = self.header is False or all(is_position(n) and n > 0 for n in _several(self.header))
         self._check("header", lines, "the header's line, counting from 1, or False if it has none")
+        given = self.label, self.groups, self.id_column, *self.ignore, *(self.features or ())
+        self._mentioned = {spelt(name).casefold() for name in given if isinstance(name, str)}
 
     def _check(self, name: str, valid: bool, expected: str = "one name") -> None:
         if not valid:
@@ -77,14 +78,12 @@ class Request:
         """Count the names that the arguments mention, in any letter case."""
         return sum(name.casefold() in self._mentioned for name in {*names})
 
-    @cached_property
-    def _mentioned(self) -> set[str]:
-        given = self.label, self.groups, self.id_column, *self.ignore, *(self.features or ())
-        return {spelt(name).casefold() for name in given if isinstance(name, str)}
-
     def ask(self, question: str) -> None:
         """Note what only the user can settle. The reading goes on, to find the other questions."""
         self.questions.append(question)
+
+    def ask_if_feature(self, name: str, doubt: str, remedy: str = "ignore") -> None:
+        self.ask(f"{doubt}. Give {remedy}={name!r} if so, or keep={name!r} if it is a feature.")
 
     @property
     def limit(self) -> float:

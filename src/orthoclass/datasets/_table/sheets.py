@@ -3,11 +3,9 @@
 import io
 import re
 import warnings
-import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
-from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
@@ -78,16 +76,12 @@ def _xlsx(content: bytes, request: Request, taken: object) -> Sheet:
     from openpyxl import load_workbook
     from openpyxl.utils import range_boundaries
 
-    # openpyxl's streaming reader shows no merged cells, so they are found in the sheet's XML.
-    with undamaged("workbook"), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        paths = {link.get("Id"): re.sub("^(/xl/)?", "xl/", link.attrib["Target"]) for link in links}
-        xml, filled = {}, []
-        for entry in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("*/{*}sheet"):
-            name, (link,) = entry.attrib["name"], (v for k, v in entry.items() if k.endswith("}id"))
-            xml[name] = archive.read(paths[link])
-            shown = entry.get("state", "visible") == "visible"
-            filled += [name] if shown and re.search(rb"<(\w+:)?(v|is|f)[ >]", xml[name]) else []
+    with undamaged("workbook"):
+        book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        # This streaming reader shows no merged cells, so they are found in the sheet's XML.
+        xml = {sheet.title: sheet._get_source().read() for sheet in book}
+    shown = (sheet.title for sheet in book if sheet.sheet_state == "visible")
+    filled = [name for name in shown if re.search(rb"<(\w+:)?(v|is|f)[ >]", xml[name])]
     name = _choose(list(xml), filled, request, taken)
     # A program that writes a formula stores no result for it, or 0, until Excel has computed it.
     formulas = re.findall(_FORMULA, xml[name]) if re.search(rb"f[ >/]", xml[name]) else []
@@ -99,9 +93,7 @@ def _xlsx(content: bytes, request: Request, taken: object) -> Sheet:
             f"the formula in cell {place} has no stored result (or all formulas give 0). Open the "
             "workbook in Excel and save it, or paste them as values."
         )
-    with undamaged("workbook"):
-        book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        book[name].reset_dimensions()  # the size that a file declares can be wrong
+    book[name].reset_dimensions()  # the size that a file declares can be wrong
     areas = re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', xml[name])
     bounds = (range_boundaries(area.decode()) for area in areas)
     merged = [(top - 1, bottom, left - 1, right) for left, top, right, bottom in bounds]

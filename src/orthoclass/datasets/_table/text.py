@@ -66,28 +66,19 @@ def split(text: str, request: Request) -> Cells:
     request.notes.append(f"Cells are separated by {shown}.")
     text = _hide_quoted(text, sep) if '"' in text else text
     if sep == " ":  # those at the ends of a line do not separate, and "# a b" has two cells
-        lines = (re.sub(r"^\s*#\s*", "#", line).encode() for line in text.split("\n"))
-        text = b"\n".join(b" ".join(line.split()) for line in lines).decode()
-    mark, newline = sep if sep.isascii() else "\t", ord("\n")
-    text = text if mark == sep else text.replace(sep, mark)
-    data = b"".join([b"\n", text.encode(), b"\n" * (1 + open_ended)])  # with the empty cell last
-    codes = np.frombuffer(data, np.uint8)
-    is_bound = codes == ord(mark)
-    request.check_size(8 * int(np.count_nonzero(is_bound)))
-    line_ends = np.flatnonzero(codes == newline)
-    is_bound[line_ends] = True
-    bounds = np.flatnonzero(is_bound)
-    starts = np.searchsorted(bounds, line_ends[:-1])
-    hidden = np.flatnonzero(codes == ord(_BREAK)) if _BREAK in text else bounds[:0]
-    breaks = np.searchsorted(hidden, line_ends[:-2])
-    bounds -= np.arange(len(bounds))  # as they are once the separators have gone
-    marks = f"{mark}\n".encode()
-    content = data.translate(bytes.maketrans((_SEP + _BREAK).encode(), marks), delete=marks)
-    words = pa.LargeStringArray.from_buffers(len(bounds) - 1, *map(pa.py_buffer, (bounds, content)))
-    del text, data, codes, is_bound
-    if not content.isascii() or b" " in content or b"\t" in content or b"\n" in content:
+        spaced = (re.sub(r"^\s*#\s*", "#", line).encode() for line in text.split("\n"))
+        text = b"\n".join(b" ".join(line.split()) for line in spaced).decode()
+    request.check_size(8 * text.count(sep))
+    lines = (text + "\n" * open_ended).split("\n")  # the last is empty, as `Cells` wants it
+    rows = pc.split_pattern(pa.array(lines, pa.large_string()), sep)
+    words, widths = rows.flatten(), np.diff(rows.offsets)[:-1]
+    breaks = np.cumsum([0, *(line.count(_BREAK) for line in lines[:-2])]) if _BREAK in text else 0
+    del lines, rows
+    for code, hidden in ((_SEP, sep), (_BREAK, "\n")):
+        words = pc.replace_substring(words, code, hidden) if code in text else words
+    if not text.isascii() or any(space in text for space in {" ", "\t", _SEP, _BREAK} - {sep}):
         words = pc.utf8_trim_whitespace(words)
-    cells = Cells(words, np.diff(starts), request.missing)
+    cells = Cells(words, widths, request.missing)
     cells.lines += breaks
     cells.unit, cells.sep, cells.open_ended = "line", sep, open_ended
     cells.assumed_encoding = request.encoding is None and "Text in cp1252." in request.notes
