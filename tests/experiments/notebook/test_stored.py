@@ -1,14 +1,23 @@
 import json
 import re
+import shlex
+from functools import cache
+from itertools import pairwise, product
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
+import orthoclass
 from orthoclass.datasets import load_dataset
+from orthoclass.datasets._load import is_name
 from orthoclass.experiments.notebook import stored
 from orthoclass.experiments.notebook.cache import fingerprint
+from orthoclass.experiments.notebook.paths import OUTPUT_FOLDERS, OUTPUTS
 
+NOTEBOOKS = Path(__file__).parents[3] / "notebooks"
+SHIPPED = sorted(path.stem for path in stored.RESULTS.glob("*.csv"))
 NAMES = ["=1+1.npz", "-x", "'quoted", "NA", "007", 'größe, "big"']
 
 
@@ -37,7 +46,71 @@ def test_the_command_can_be_pasted():
     assert stored.command("t", given) == expected
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in stored.RESULTS.glob("*.csv")))
+def test_a_command_writes_into_the_folder_that_it_is_run_in(tmp_path):
+    given = {"datasets": "data/a.npz", "npz": tmp_path / "z.npz", "cache": "~/kept"}
+    assert stored.options(given) == "--datasets data/a.npz --npz z.npz --cache kept"
+    path = tmp_path / "my run.csv"
+    stored.write_run(path, pd.DataFrame({"a": [1]}), shlex.join(["run", "--csv", str(path)]), [])
+    assert stored.read_run(path).provenance["command"] == "run --csv 'my run.csv'"
+
+
+@pytest.mark.parametrize(
+    ("written", "commit"),
+    [
+        ("0123456789abcdef" * 2 + "01234567", "0123456789"),
+        ("0123456789 with changes", "0123456789 with changes"),
+        ("$Format:%H$", f"version {orthoclass.__version__}"),
+    ],
+)
+def test_the_commit_where_there_is_no_history(written, commit, tmp_path, monkeypatch):
+    (tmp_path / "commit.txt").write_text(written + "\n", encoding="utf-8")
+    monkeypatch.setattr(orthoclass, "__file__", str(tmp_path / "__init__.py"))
+    stored.write_run(tmp_path / "run.csv", pd.DataFrame({"a": [1]}), "", [])
+    assert stored.read_run(tmp_path / "run.csv").provenance["commit"] == commit
+
+
+def parameters_of(command):
+    """The value of each ``-p name value`` or ``--name value``."""
+    words = shlex.split(command.replace(" -p ", " --"))
+    return {a[2:].replace("-", "_"): b for a, b in pairwise(words) if a.startswith("--")}
+
+
+@cache
+def files_made():
+    """What the stored commands write, and the code that the book prints for their inputs."""
+    commands = [stored.read_run(name).provenance["command"] for name in SHIPPED]
+    text = (NOTEBOOKS / "dimension.py").read_text(encoding="utf-8").replace("\\\n#", "")
+    commands += re.findall(r"(?m)^# (orthoclass train .*)", text)
+    made = set(re.findall(r"(?m)^# python -m orthoclass\S+ \w+ (\S+\.npz)", text))
+    page = (NOTEBOOKS.parent / "book/datasets.md").read_text(encoding="utf-8")
+    made |= set(re.findall(r'np\.savez\(\s*"(\w+\.npz)"', page)) - {"mine.npz"}
+    for given in map(parameters_of, commands):
+        made |= {given[name] for name in ("npz", "checkpoint") if name in given}
+        if "folder" in given:
+            stem = f"{given['folder']}/{given['features'].removesuffix('.npz')}"
+            heads = product(given["losses"].split(","), range(int(given["seeds"])))
+            made |= {f"{stem}_{loss}_seed{seed}.npz" for loss, seed in heads}
+    return made
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_reader_can_make_every_shipped_run_again(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("ORTHOCLASS_DATA", str(tmp_path))  # a reader has no data yet
+    provenance = stored.read_run(name).provenance
+    command, made = provenance["command"], files_made()
+    given = parameters_of(command)
+    words = {word for value in given.values() for word in value.split(",")}
+    assert {word for word in words if word.endswith((".npz", ".pt"))} <= made
+    for data in provenance["data"]:
+        assert is_name(data) or data in {Path(file).name for file in made}
+    assert not any("/" in given.get(output, "") for output in (*OUTPUTS, *OUTPUT_FOLDERS))
+    for notebook in re.findall(r"notebooks/(\w+)\.ipynb", command):
+        script = (NOTEBOOKS / f"{notebook}.py").read_text(encoding="utf-8")
+        cell = script.split('tags=["parameters"]')[1].split("# %%")[0]
+        assert set(given) <= set(re.findall(r"(?m)^(\w+) = ", cell))
+
+
+@pytest.mark.parametrize("name", SHIPPED)
 def test_every_shipped_run_opens_and_names_a_clean_commit(name):
     run = stored.read_run(name)
     assert len(run.table)
