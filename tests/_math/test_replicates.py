@@ -68,6 +68,7 @@ def ordinary():
         "two columns": (rng.normal(size=(200, 2)), y),
         "a line in many columns": (rng.normal(size=(200, 1)) * rng.normal(size=50), y),
         "yes or no": (rng.integers(2, size=(200, 6)), y),
+        "one-hot": (np.eye(4)[rng.integers(4, size=(200, 4))].reshape(200, 16), y),
         "one word each": (sp.eye_array(200, 5000, format="csr") + sp.eye_array(200, 5000, k=9), y),
         "two rows": (np.eye(2, 30), y[:2]),
         "constant": (np.ones((200, 3)), y),

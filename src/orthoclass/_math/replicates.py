@@ -67,7 +67,21 @@ def equal_by_chance(X: Rows) -> bool:
     rng, m = np.random.default_rng(0), X.shape[0]
     A, B = (_without_gaps(X[rng.integers(m, size=min(m, PAIRS))]) for _ in range(2))
     agreement = 1 - (A != B).sum(axis=0) / A.shape[0]  # of two rows, in each column
-    return bool(m * np.exp(np.log(agreement.clip(min=1e-3)).sum()) > 0.1)
+    log_chance = np.log(agreement.clip(min=1e-3)).sum() * _free_share(A - B)
+    return bool(m * np.exp(log_chance) > 0.1)
+
+
+def _free_share(differences: Rows) -> float:
+    """Return the share of the varying columns that the others do not determine, or 1 if unknown.
+
+    The last column of a one-hot code gives two rows no further chance to differ.
+    """
+    n, d = differences.shape
+    if 2 * d > n:
+        return 1.0
+    D = differences.toarray() if sp.issparse(differences) else differences
+    D = D[:, D.any(axis=0)]
+    return float(np.linalg.matrix_rank(D / abs(D).max(axis=0)) / D.shape[1]) if D.size else 1.0
 
 
 def _without_gaps(X: Rows) -> Rows:
