@@ -238,6 +238,16 @@ def test_rows_in_other_units_get_the_prior(d):
         assert abs(fitted.predict_proba(other) - [0.75, 0.25]).max() < 0.05
 
 
+@pytest.mark.parametrize("level", [-2, 0, 8])  # the first centres the columns
+def test_a_noisier_or_shifted_batch_keeps_its_accuracy(level):
+    (A, labels), (new, _) = (planted(shift=3, seed=seed) for seed in (0, 1))
+    fitted = ReduNetClassifier(2).fit(A + level, labels)
+    noise = np.random.default_rng(2).normal(size=new.shape)
+    for change in (np.sqrt(1.5**2 - 1) * noise, np.sqrt(2**2 - 1) * noise, noise[0]):
+        assert fitted.score(new + level + change, labels) > 0.95
+        assert np.median(fitted.familiarity(new + level + change)) > 0.9
+
+
 def test_a_rare_class_far_from_the_rest_is_familiar():
     A, labels = planted((300, 6), d=50, shift=0)
     A += 20 * labels[:, None]

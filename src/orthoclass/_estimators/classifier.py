@@ -161,9 +161,10 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
 
         It is 1 for ordinary rows. It falls if many cells lie far outside their columns' training
         ranges, if the row is farther from the training mean than is usual, or if it is unusually
-        large or small. So a noisier batch or longer documents can lower it too. The log-odds are
-        this share of the model's, and the rest of the prior's: near 0, `predict` gives the largest
-        class. It is always 1 in a model that was fitted before version 3 of the saved format.
+        large or small. So a batch with over twice the spread, or much longer documents, can lower
+        it too. The log-odds are this share of the model's, and the rest of the prior's: near 0,
+        `predict` gives the largest class. It is always 1 in a model that was fitted before
+        version 3 of the saved format.
         """
         checked, model = self._prepare(X)
         found = (model.guarded(rows)[1][:, 0] for rows in self._blocks(checked, model))

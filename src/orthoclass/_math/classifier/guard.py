@@ -18,6 +18,7 @@ MARGIN = 2.0  # a limit is this many times as far from the mean as the farthest 
 STRAY = 10.0  # a training value is stray if it is so many times as large as the next in its column
 DEVIATIONS = 4.0  # from their mean, within which a row's log-size and log-distance are usual
 LEAST_DEVIATION = 0.05  # of those logarithms; 1 / m is added, as few rows understate it
+BATCH_DEVIATION = 0.1  # added to that, so that a new batch may have about twice the spread
 WILD_STEP = 0.1  # the share of wild cells that counts as one deviation
 
 
@@ -57,7 +58,10 @@ class Guard(Fitted):
         block = m // 8 + 1  # the measures take several copies of their rows
         logs = torch.cat([guard.measured(X[i : i + block])[1][:, :2] for i in range(0, m, block)])
         centre, deviation = logs.mean(dim=0), logs.std(dim=0, correction=0)
-        deviation = deviation.clamp(min=LEAST_DEVIATION + 1 / m)
+        # A batch's spread moves the whole distance, but only its own share of the size.
+        share = (reciprocal(standard).sum() / centre[:1].exp()).clamp(max=1)
+        batch = BATCH_DEVIATION * F.pad(share, (0, 1), value=1)
+        deviation = deviation.maximum(LEAST_DEVIATION + batch + 1 / m)
         lower = torch.minimum(centre - DEVIATIONS * deviation, logs.amin(dim=0) - deviation)
         upper = torch.maximum(centre + DEVIATIONS * deviation, logs.amax(dim=0) + deviation)
         lower[1] = math.log(torch.finfo(lower.dtype).tiny)  # no row is too near the mean
