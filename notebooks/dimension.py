@@ -135,13 +135,56 @@ plots.show(
 )
 
 # %% [markdown]
-# ## Does width make the means orthogonal on CIFAR?
+# ## Does width make the means orthogonal on the paper's network?
 #
-# That small run only shows the method. For CIFAR we ran this notebook with five sizes and three
-# seeds, and stored the results. The frozen backbone is `facebook/dinov2-small`
+# That small run only shows the method. For CIDER on CIFAR-10 {cite:p}`krizhevsky2009cifar` we
+# stored a run on the convolutions of the full ResNet-9 ({ref}`ch-train`). The paper trains a whole
+# network for each $d$. We trained one, with $d = 1024$, and put a new head of each size on its
+# frozen features. This command writes those features, from the finished checkpoint:
+#
+# ```bash
+# orthoclass train cifar10 --loss cider --form paper --width 64 --n-features 1024 --head mlp \
+#   --epochs 8 --head-epochs 60 --batch-size 250 --learning-rate 0.003 --muon-rate 0.05 \
+#   --shift 0.1 --checkpoint cifar10_cider.pt --layer pooled --npz resnet9_cifar10_cider_pooled.npz
+# ```
+
+
+# %% tags=["remove-input"]
+def show_sizes(rows, dataset, loss, heading):
+    theirs = report.paper(dataset, loss, [1, 2, 7, 8]).query("stage == 'before'")
+    parts = {"train": ["orthogonality", "compactness"], "test": ["softmax_top1", "softmax_top5"]}
+    tables = {
+        part: report.by_measure(rows.query("part == @part"), "d", measures, theirs)
+        for part, measures in parts.items()
+    }
+    plots.show_table(pd.concat(tables, axis=1), heading)
+
+
+resnet, provenance = report.stored_rows("dimension_resnet9")
+show_sizes(resnet, "cifar10", "cider", "Tables 6 and 7 for CIDER, by d [the paper's figures].")
+apart = report.stored_rows("cosines_resnet9")[0].groupby("d")
+off = max(
+    abs(rows.filter(regex=r"^\d+$").to_numpy()[np.triu_indices(10, 1)] + 1 / 9).max()
+    for _, rows in apart
+)
+top1 = resnet.query("part == 'test'")["softmax_top1"]
+assert (abs(resnet.query("part == 'train'")["orthogonality"] - 1 / 9) < 1e-4).all()
+assert top1.max() - top1.min() < 0.005
+plots.say(
+    "**No. At every size the mean |cos| is 1/9, as in the paper**, and the accuracy is "
+    f"{report.between(top1)}%. At $d = 64$ and 1024, the sizes of its Figure 9, every single "
+    f"cosine is within {off:.2f} of $-1/9$. So the means form a regular simplex, which the loss "
+    f"asks for however much room there is.\n\n{provenance}"
+)
+
+# %% [markdown]
+# ## And on a modern encoder?
+#
+# We have not trained the paper's other three networks. For both losses and both datasets, we ran
+# five sizes and three seeds on the frozen features of `facebook/dinov2-small`
 # {cite:p}`oquab2024dinov2`, a public vision transformer that was trained without labels. We enlarge
 # each image to 98 × 98 pixels, and keep its class token and its mean patch token: 768 numbers. For
-# CIFAR-100 {cite:p}`krizhevsky2009cifar` that took a quarter of an hour, on one core with bfloat16:
+# CIFAR-100 that took a quarter of an hour, on one core with bfloat16:
 #
 # ```bash
 # python -m orthoclass.experiments.backbone cifar100 dinov2_cifar100.npz --size 98 \
@@ -155,7 +198,7 @@ plots.show(
 # images alone.
 
 # %% tags=["remove-input"]
-ours, provenance = report.stored_rows("dimension")
+ours, provenance = report.stored_rows("dimension_cifar")
 ours["dataset"] = ours["features"].str.removeprefix("dinov2_")
 FIGURES = {
     "orthogonality": (
@@ -193,7 +236,7 @@ assert cos.min() > 0.01
 assert abs(cos["cider", 1024] - cos["cider", 64]) < 0.02
 assert max(top1[loss, 1024] - top1[loss, 64] for loss in LOSSES[:3]) < 0.01
 plots.say(
-    "**No: as in the paper, no size makes the means orthogonal.** On CIFAR-100, "
+    "**Here too, no size makes the means orthogonal.** On CIFAR-100, "
     f"from $d = 64$ to 1024, OPL's mean |cos| falls from {cos['opl', 64]:.2f} to "
     f"{cos['opl', 1024]:.2f}, where the paper has {theirs['opl']['orthogonality'][64]:.2f} and "
     f"{theirs['opl']['orthogonality'][1024]:.2f}. "
@@ -213,23 +256,17 @@ plots.say(
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show Tables 1, 2, 6 and 7"}
 plots.say("Each cell is our mean ± deviation over the seeds [and the paper's figure].")
 for (dataset, loss), rows in ours.groupby(["dataset", "loss"], sort=False):
-    theirs = report.paper(dataset, loss, [1, 2, 7, 8]).query("stage == 'before'")
-    parts = {"train": ["orthogonality", "compactness"], "test": ["softmax_top1", "softmax_top5"]}
-    tables = {
-        part: report.by_measure(rows.query("part == @part"), "d", measures, theirs)
-        for part, measures in parts.items()
-    }
-    plots.show_table(pd.concat(tables, axis=1), f"{report.title(dataset)}, {report.title(loss)}")
+    show_sizes(rows, dataset, loss, f"DINOv2, {report.title(dataset)}, {report.title(loss)}")
 
 # %% [markdown]
 # ## Which classes overlap?
 #
 # A mean hides whether every pair overlaps a little, or a few overlap a lot. So we draw the
-# cosine of every pair of class means. For CIDER on ten classes, {prf:ref}`thm-cider-simplex`
-# predicts the picture.
+# cosine of every pair of class means, for the heads on DINOv2. For CIDER on ten classes,
+# {prf:ref}`thm-cider-simplex` predicts the picture.
 
 # %% tags=["remove-input"]
-cosines, _ = report.stored_rows("cosines")
+cosines, _ = report.stored_rows("cosines_cifar")
 
 
 def matrices(dataset):

@@ -47,6 +47,7 @@ csv = ""  # a file to write one row for each epoch to
 from dataclasses import fields
 
 import numpy as np
+import pandas as pd
 from sklearn.preprocessing import normalize
 
 from orthoclass import Rocchio, orthogonality
@@ -84,11 +85,17 @@ recipe = Recipe(**{name: given[name] for name in settings})
 #   not. At their CIFAR-100 momentum of 0.5 a prototype is little more than its last two samples,
 #   and our short runs learnt slowly. With many classes, try `-p momentum 0.95`.
 # - **The optimiser** is AdamW. Its rate rises linearly over the first fifth of the run, and then
-#   falls linearly to zero.
-# - **Augmentation** shifts and mirrors each image, on the device.
-# - **Mixed precision** on CUDA is bfloat16, or float16 with a gradient scaler on older cards. On a
-#   CPU that has bfloat16 instructions, try `-p precision bfloat16`. The losses and the saved
-#   features are computed in float32 or better.
+#   falls linearly to zero. With a `muon_rate`, the convolutions learn by Muon instead, which brings
+#   the singular values of each update near 1, and needs far fewer epochs. The rates then rise over
+#   only the first fiftieth.
+# - **The head's epochs.** A short run leaves some training images far from their class means. So
+#   `head_epochs` goes on with the head and the classifier alone, on the frozen convolutions and
+#   with no augmentation. The loss is the same, and AdamW's rate rises and falls once more.
+# - **Augmentation** shifts each image at random, and mirrors it in every other epoch.
+# - **Precision.** `"auto"` is bfloat16 on CUDA (float16 on older cards), and on a CPU with the
+#   bfloat16 instructions of AVX-512. Other CPUs train in float32, where the wide convolutions use
+#   Winograd's method, with a quarter of the multiplications. The losses and the saved features are
+#   computed in float32 or better.
 #
 # ## The run
 #
@@ -140,30 +147,78 @@ plots.show(
 )
 
 # %% [markdown]
-# ## Our stored runs
+# ## The paper's network
 #
-# The full recipe is beyond one CPU core, so we trained narrower networks for less long, once each.
-# The one with OPL on CIFAR-100 {cite:p}`krizhevsky2009cifar` is the *narrow ResNet* of the next
-# chapters. Those on Fashion-MNIST gave the bundled embeddings.
+# The paper trains the full ResNet-9, with $d = 1024$, on CIFAR-100 and on CIFAR-10
+# {cite:p}`krizhevsky2009cifar`, once with OPL and once with CIDER. Of those four networks we have
+# trained one: CIDER on CIFAR-10, on which the paper's ICR is slow. This command trains it, and goes
+# on from its checkpoint if it was stopped:
+#
+# ```bash
+# orthoclass train cifar10 --loss cider --form paper --width 64 --n-features 1024 --head mlp \
+#   --epochs 8 --head-epochs 60 --batch-size 250 --learning-rate 0.003 --muon-rate 0.05 \
+#   --shift 0.1 --outliers ood_textures_10,cifar100,mnist_12k,fashion_mnist \
+#   --checkpoint cifar10_cider.pt --npz resnet9_cifar10_cider.npz --csv train_cifar10_cider.csv
+# ```
+#
+# It has the paper's images, convolutions, $d$ and loss. It differs in three ways:
+#
+# - **The epochs.** We train the whole network for 8, and the paper for 120.
+# - **The optimiser** is Muon, which makes so few enough. The paper does not name its own.
+# - **The head** has a hidden layer of 512 units, and 60 epochs of its own. The paper does not
+#   describe its head. We chose the 60 on a narrower network, with 5,000 training images held out.
+#
+# On a GPU, add `--device cuda`, and the paper's `--epochs 120` is within reach. **We have not run
+# any training on a GPU.**
 
 # %% tags=["remove-input"]
 runs, provenance = stored.read_runs("train_")
 runs["run"] = runs["dataset"].map(report.title) + ", " + runs["loss"].map(report.title)
 last = runs.groupby("run", sort=False).last()
-table = last[["width", "n_features", "epochs"]].rename(columns={"n_features": "d"})
-table["minutes"] = (runs.groupby("run")["seconds"].sum() / 60).round().astype(int)
-for column, measure in {
-    "Rocchio, test (%)": "test_accuracy",
-    "mean |cos|": "train_orthogonality",
-    "compactness": "train_compactness",
-}.items():
-    table[column] = [report.number(value, measure.split("_")[1]) for value in last[measure]]
-plots.show_table(table.rename_axis(None))
-assert last.query("dataset == 'cifar100'")["test_accuracy"].max() < 0.7
-assert last.query("dataset == 'cifar100'")["train_compactness"].max() < 0.95
+last["minutes"] = (runs.groupby("run")["seconds"].sum() / 60).round().astype(int)
+COLUMNS = {
+    "test_softmax_accuracy": "softmax_top1",
+    "test_accuracy": "rocchio_top1",
+    "train_orthogonality": "orthogonality",
+    "train_compactness": "compactness",
+}
+last = last.rename(columns=COLUMNS)
+full, narrow = (rows.reset_index() for _, rows in last.groupby(last["width"] < 64))
+theirs = pd.concat(
+    report.paper(row.dataset, row.loss, [2, 3, 4, 7, 8, 9]).assign(run=row.run)
+    for row in full.itertuples()
+).query("d == 1024 and stage == 'before'")
+table = report.by_measure(full, "run", list(COLUMNS.values()), theirs)
+plots.show_table(
+    table.assign(minutes=full["minutes"].to_numpy()),
+    "The full ResNet-9: test accuracy (%), and the training set's geometry [the paper's].",
+)
+gap = (
+    full.set_index("run")[list(COLUMNS.values())]
+    - theirs.groupby("run")[list(COLUMNS.values())].max()
+)
+assert abs(gap[["softmax_top1", "rocchio_top1"]]).max(axis=None) < 0.005
+assert abs(gap["orthogonality"]).max() < 0.001 < gap["compactness"].min()
+
+# %% [markdown]
+# **Its accuracy is within half a point of the paper's, and its means have the same mean |cos|**,
+# the 1/9 of a regular simplex. Its training classes are more compact than the paper's. This is one
+# seed, and the next chapters call it the *ResNet-9*.
+#
+# ## Narrower networks
+#
+# For CIFAR-100 we have only a narrow network, trained with AdamW. The one with OPL is the *narrow
+# ResNet* of the next chapters. The networks on Fashion-MNIST gave the bundled embeddings.
+
+# %% tags=["remove-input"]
+sizes = narrow.set_index("run")[["width", "n_features", "epochs", "minutes"]]
+table = report.by_measure(narrow, "run", list(COLUMNS.values())[1:])
+plots.show_table(sizes.rename(columns={"n_features": "d"}).join(table).rename_axis(None))
+assert narrow.query("dataset == 'cifar100'")["rocchio_top1"].max() < 0.7
+assert narrow.query("dataset == 'cifar100'")["compactness"].max() < 0.95
 plots.say(
-    "The geometry is that of the training set. The minutes are for one CPU core, and are rough. "
-    "On CIFAR-100 both are well short of the paper's networks, which pass 70% and have far more "
+    "All minutes are for one CPU core: in bfloat16 here, and in float32 for the full network. "
+    "On CIFAR-100 both networks are well short of the paper's, which pass 70% and have far more "
     "compact classes.\n\n" + provenance
 )
 
@@ -176,9 +231,9 @@ plots.say(
 # : Written after each epoch, and replaced only by a whole file. After a kill, the same command goes
 #   on from the last finished epoch. On one CPU with the same number of threads it ends with the
 #   same bits as an unbroken run; a GPU's sums are not repeatable. A checkpoint of other images or
-#   another recipe is refused. That includes another number of epochs, on which the rate depends.
-#   With a finished checkpoint nothing is trained, so that is the way to embed more outliers or
-#   another layer.
+#   another recipe is refused. That includes another number of epochs, on which the rate depends;
+#   but `head_epochs` may be changed until the first of them has ended. With a finished checkpoint
+#   nothing is trained, so that is the way to embed more outliers or another layer.
 #
 # `-p npz FILE`
 # : `X_train`, `y_train`, `X_test`, `y_test` and any `class_names`, which `load_dataset` reads. Each
@@ -190,7 +245,8 @@ plots.say(
 # : A stored run, with the settings in every row. `cross_entropy`, `penalty` (before its weight
 #   $\lambda$) and `batch_accuracy` (the linear classifier's) are means over an epoch's augmented
 #   batches, and `seconds` is its duration. The last row also has the `accuracy` of `Rocchio`, the
-#   `orthogonality` and the `compactness` of the unit-length features, after `train_` and `test_`.
+#   `orthogonality` and the `compactness` of the unit-length features, and the linear classifier's
+#   `softmax_accuracy`, each after `train_` and after `test_`.
 #
 # The second phase, and a search for outliers, then take a few lines.
 #
