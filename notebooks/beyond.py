@@ -422,8 +422,11 @@ plots.show(
 #
 # - **The size and the distance** are sums of absolute values, with each cell held to its limits, so
 #   that one cell cannot move them far. The usual range of each logarithm is four standard
-#   deviations about its training mean, and reaches at least one beyond every training row. A
-#   deviation is at least $0.05 + 1/m$. No row is too near the mean.
+#   deviations about its training mean, and reaches at least one beyond every training row. No row
+#   is too near the mean.
+# - **A deviation** is at least $0.05 + 0.1\,s + 1/m$, since rows of many features hardly differ in
+#   these measures, and batches do. For the distance, $s = 1$. For the size, $s$ is the share of it
+#   that is spread: the sum of the features' standard deviations over a typical size, up to 1.
 # - **The share of wild cells** is the mean of $1 - 1/\max(1, b_n)$ over the features that vary. One
 #   cell is allowed, up to a quarter of the row, and a further share of $1/m$. A share of 0.1 counts
 #   as a deviation.
@@ -470,10 +473,11 @@ assert without_right[3] > 0.8
 # guard, the model happens to survive the change of base. But it is just as sure in the two cases
 # where it fails, so its confidence cannot tell you which case you are in.
 #
-# Honest rows can pay that price too. A batch that is noisier in all of many features is unfamiliar,
-# and so are documents several times as long as those in training, even where the model alone would
-# label them well. So look at `familiarity` on a new batch. If it is low, add some rows of the new
-# kind to the training set, or check the module without its guard on rows whose labels you know.
+# Honest rows can pay that price too. A new batch may have up to about twice the training spread,
+# from noise or from a shift of each feature. Beyond that it becomes unfamiliar, and so do documents
+# several times as long as those in training, even where the model alone would label them well. So
+# look at `familiarity` on a new batch. If it is low, add some rows of the new kind to the training
+# set, or check the module without its guard on rows whose labels you know.
 #
 # The guard sees one row at a time, so it cannot catch a change that leaves the row looking like a
 # possible sample, such as doubled values where the training rows already differ tenfold in size.
@@ -520,9 +524,9 @@ show_numbers(report.titled(report.by_dataset(live)[names].T), "Mean test accurac
 # or more. {ref}`datasets` says how to get each of them.
 #
 # Six more were **reserved**, and no choice was made on them. They are the test. They have been run
-# twice: once when the rest of the method was fixed, and again after the guard and the search for
-# replicates were added. The figures are those of the second run. They are studies of genes from
-# J. Ramey's collection `datamicroarray`, named after their first authors.
+# three times: when the rest of the method was fixed, when the guard and the search for replicates
+# were added, and when those two were last changed. The figures are those of the third run. They are
+# studies of genes from J. Ramey's collection `datamicroarray`, named after their first authors.
 #
 # Each dataset gets five folds, twice, except that the two of text get one split of 80 to 20. This
 # is all that the measurement is. We repeat five of its folds here, and compare with the stored run.
