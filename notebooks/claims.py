@@ -3,14 +3,14 @@
 # # An audit: do the claims hold?
 #
 # The paper on class rectification {cite:p}`anonymous_rectification` makes claims about
-# orthogonality, compactness, accuracy and outliers. Do they hold on embeddings other than its own?
-# This page states each claim, sets it beside our stored runs on CIFAR, and gives a verdict.
+# orthogonality, compactness, accuracy and outliers. Do they hold? This page states each claim, sets
+# it beside our stored runs on CIFAR, and gives a verdict.
 #
-# We did not train the paper's network. One of our embeddings is a narrow ResNet-9 on CIFAR-100
-# ({ref}`ch-train`). The others are *heads*, networks of one hidden layer, on frozen DINOv2 features
-# ({ref}`ch-dimension`), for CIFAR-100 and a fifth of CIFAR-10. They were trained with the paper's
-# two losses, OPL and CIDER. So this tests whether the claims *carry over*. It cannot show that a
-# figure in the paper is wrong.
+# We trained one of the paper's four networks, with a shorter recipe: the full ResNet-9 with CIDER
+# on CIFAR-10 ({ref}`ch-train`). Its *looser heads* are new last layers with less compact classes
+# ({ref}`ch-rectified`). For the other three settings we have a narrow ResNet-9 on CIFAR-100, and
+# *heads*, networks of one hidden layer, on frozen DINOv2 features ({ref}`ch-dimension`). Those test
+# only whether the claims *carry over*. They cannot show that a figure in the paper is wrong.
 #
 # **Aims.** To turn a claim into a number. To say under which conditions it holds.
 #
@@ -65,19 +65,22 @@ plots.show_table(
     report.by_measure(found.reset_index(), "embedding", list(found)),
     "Five rounds of ICR: the factor, and four changes. The last three are in percentage points.",
 )
-plots.say("Each cell is a mean, ± the deviation over three seeds. A dash was not measured.")
+plots.say(
+    "Each cell is a mean, ± the deviation where we have three seeds. A dash was not measured."
+)
 
 # %% tags=["remove-input"]
 names = found.index.get_level_values("embedding")
-simplex, tight = found.loc["dinov2_cifar10_cider"], found.loc["dinov2_cifar10_opl"]
-usual = names != "dinov2_cifar10_cider"
-hundred = found[names.str.contains("resnet|cifar100")]
-cider, dinov2 = names.str.endswith("cider"), names.str.startswith("dinov2")
+full, looser = found.loc["resnet9_cifar10_cider"], found.loc["resnet9_cifar10_cider_pooled_cider"]
+usual, tight = ~names.str.contains("cifar10_cider"), found.loc["dinov2_cifar10_opl"]
+hundred = found[names.str.contains("resnet_opl|cifar100")]
+cider, good = names.str.endswith("cider"), names != "resnet_opl"
 logistic, rocchio, auroc = found["logistic_top1"], found["rocchio_top1"], found["auroc"]
 gaining = hundred["rocchio_top1"].drop("dinov2_cifar100_cider")
 losing = rocchio["dinov2_cifar100_cider"]
 dcr = change(test, "logistic_top1", "DCR")[hundred.index]
-lifted = change(test, "rocchio_top1", "lifted ICR 5")["dinov2_cifar10_cider"]
+lifted = change(test, "rocchio_top1", "lifted ICR 5")[found.index[~usual]]
+with_lift = cosines["lifted ICR 5"]["resnet9_cifar10_cider"].item()
 floor = gains["test_cosine"][found.index][usual]
 theirs = (
     report.paper("cifar10", "cider", [8]).query("d == 1024").set_index("stage")["orthogonality"]
@@ -86,14 +89,14 @@ theirs = (
 assert cosines["ICR 5"][usual].max() < 0.002 < 0.009 < floor.min()
 assert hundred["factor"].max() < 5 < 10 < tight["factor"].min()
 assert hundred["compactness"].max() < -0.09 < -0.002 < tight["compactness"].min()
-assert abs(logistic[dinov2]).max() < 0.01 < -logistic["resnet_opl"].max()
+assert abs(logistic[good]).max() < 0.01 < -logistic["resnet_opl"].max()
 assert losing.max() < 0 < gaining.min()
 assert (
     dcr.groupby("embedding").mean() < hundred["logistic_top1"].groupby("embedding").mean()
 ).all()
 assert hundred["auroc"].min() < -0.05 < auroc[cider].min()
-assert simplex["factor"].max() < found["factor"][usual].min()
-assert simplex["rocchio_top1"].max() < -0.01
+assert found["factor"][~usual].max() < 3
+assert rocchio[~usual].max() < 0
 assert abs(lifted).max() < 0.002
 assert theirs[["before", *(f"ICR {t}" for t in range(1, 6))]].is_monotonic_decreasing
 plots.say(f"""
@@ -107,22 +110,22 @@ ICR makes the classes "completely orthogonal" (the abstract).
   stop at {report.between(floor, "test_cosine")}.
 
 Each round gains about one decimal place of orthogonality (section 3.1, on CIFAR-100).
-: **Yes, if the classes are as compact as the paper's.** That is a factor of ten, and its Table 3
-  has {report.paper_gains()["cifar100", "opl"]:.1f}. Our most compact embedding, OPL on CIFAR-10,
-  has {report.between(tight["factor"], "factor")}, where the paper has
+: **Yes, if the means are independent, and the classes as compact as the paper's.** That is a factor
+  of ten, and its Table 3 has {report.paper_gains()["cifar100", "opl"]:.1f}. OPL on CIFAR-10 meets
+  both conditions: it has {report.between(tight["factor"], "factor")}, where the paper has
   {report.paper_gains()["cifar10", "opl"]:.0f}. Our less compact classes on CIFAR-100 have
   {report.between(hundred["factor"], "factor")}, and so need more rounds.
 
 Compactness "stays about the same" (section 3.1).
-: **Yes, on the same condition.** OPL on CIFAR-10 loses at most
+: **Yes, on the same conditions.** OPL on CIFAR-10 loses at most
   {report.number(-tight["compactness"].min(), "compactness")}. Our classes on CIFAR-100 lose
   {report.between(-hundred["compactness"], "compactness")}.
 
 Accuracy stays "about the same", and sometimes rises a little (the abstract).
 : **Yes for a logistic regression after ICR, if the embedding is as accurate as the paper's. The
-  nearest class mean gains or loses a few points.** On the DINOv2 heads, the logistic
-  regression changes by {report.between(logistic[dinov2])} points. On the weaker narrow ResNet it
-  loses {report.between(-logistic[~dinov2])}. On CIFAR-100 the nearest class mean gains
+  nearest class mean gains or loses a few points.** On the full ResNet-9 and the DINOv2 heads, the
+  logistic regression changes by {report.between(logistic[good])} points. On the weaker narrow
+  ResNet it loses {report.between(-logistic[~good])}. On CIFAR-100 the nearest class mean gains
   {report.between(gaining)} points with OPL, and loses {report.between(-losing)} with CIDER. DCR
   costs the regression more there: {report.between(-dcr)} points.
 
@@ -133,14 +136,15 @@ Finding outliers shows "a small degradation" (section 3.3).
   any rectification. We get that only by leaving out the scaling to unit length.
 
 With CIDER on CIFAR-10, five rounds gain only about one decimal place in all (appendix C.3).
-: **We find the same, and can say why for our own embeddings.** The paper's Table 8 falls in every
-  round, from {theirs["before"]} to {theirs["ICR 5"]}: a factor of
-  {report.paper_gains()["cifar10", "cider"]:.1f} a round. We have
-  {report.between(simplex["factor"], "factor")}, and the nearest class mean loses
-  {report.between(-simplex["rocchio_top1"])} points. Our means are nearly a simplex, and so nearly
-  dependent. With a lift, that loss is at most {report.number(abs(lifted).max())}. The paper's means
-  start at a simplex's 1/9 too, which its appendix C.1 explains. So the same cause is *likely*
-  there, but we do not have its features.
+: **ICR is slow on our copy of that network too, and we can say why.** The paper's Table 8 falls in
+  every round, from {theirs["before"]} to {theirs["ICR 5"]}: a factor of
+  {report.paper_gains()["cifar10", "cider"]:.1f} a round. Our ResNet-9 has
+  {report.between(full["factor"], "factor")}, and with the looser heads
+  {report.between(looser["factor"], "factor")}. Its means are nearly a simplex, and so nearly
+  dependent. With a lift, five rounds bring their mean |cos| to {with_lift:.0e}, and on no such
+  embedding does the nearest class mean change by more than {report.number(abs(lifted).max())}
+  points. The paper's means start at a simplex's 1/9 too, which its appendix C.1 explains. So the
+  same cause is *very likely* there, though we do not have its features.
 """)
 
 # %% [markdown]
@@ -152,10 +156,10 @@ With CIDER on CIFAR-10, five rounds gain only about one decimal place in all (ap
 # trained afterwards, nor does the paper say so; after the package's `remove`, a linear model cannot
 # tell it from all the rest ({ref}`ch-removal`).
 #
-# **Not run:** the full ResNet-9 for 120 epochs, any ResNet on CIFAR-10, and the outlier sets SVHN,
-# Places365, LSUN and iSUN. Of the narrow ResNets on CIFAR-100, only OPL's was rectified, and
-# neither was tried on outliers or on the removal of a class. The stored lift went along the point
-# $p$ of {prf:ref}`def-lift`, and not along the package's direction of least variance.
+# **Not run:** the full ResNet-9 on CIFAR-100 or with OPL, the paper's 120 epochs, and the outlier
+# sets SVHN, Places365, LSUN and iSUN. Of the narrow ResNets on CIFAR-100, only OPL's was rectified,
+# and neither was tried on outliers or on the removal of a class. On DINOv2 the lift went along the
+# point $p$ of {prf:ref}`def-lift`, and not along the package's direction of least variance.
 #
 # ## What to remember
 #

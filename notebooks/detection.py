@@ -175,9 +175,10 @@ if (embeddings, k, limit) == ("fashion_opl,fashion_cider", None, 500) and 5 in c
 #
 # ## What does rectification cost on CIFAR?
 #
-# We ran this notebook on the heads of {ref}`ch-dimension`, small networks on frozen DINOv2
-# features, with three seeds. The outliers are textures, the other CIFAR, MNIST and Fashion-MNIST.
-# Each set, and the test set, gives 1,000 images, the same at every stage.
+# We ran this notebook on the full ResNet-9 with CIDER on CIFAR-10 ({ref}`ch-train`), with all
+# 10,000 test images and up to as many of each set of outliers. We also ran it on the heads of
+# {ref}`ch-dimension`, small networks on frozen DINOv2 features, with three seeds and 1,000 images
+# of each set. The outliers are textures, the other CIFAR, MNIST and Fashion-MNIST.
 
 # %% tags=["remove-input"]
 ours, provenance = report.stored_rows("detection")
@@ -205,23 +206,43 @@ theirs = theirs.set_index(["dataset", "loss", "stage"])[["auroc", "fpr95"]]
 cost = theirs.xs(("cider", "ICR 5"), level=[1, 2]) - theirs.xs(("cider", "before"), level=[1, 2])
 gain = change["auroc"].groupby(["score", "stage", "embedding"]).mean()
 assert gain["knn", "ICR 5"].filter(like="cider").between(-0.02, 0).all()
-assert abs(gain["knn", "lifted ICR 5", "dinov2_cifar10_cider"]) < 0.001
+assert abs(gain["knn", "lifted ICR 5"].filter(like="cifar10_cider")).max() < 0.001
 assert abs(gain["mahalanobis"]).max() < 0.01
 plots.say(
-    "The figures are means over the four sets, ± the deviation over three seeds. In the paper, "
+    "The figures are means over the four sets, ± the deviation over any seeds. In the paper, "
     f"five rounds change CIDER's AUROC by {report.number(cost.loc['cifar100', 'auroc'])} points on "
     f"CIFAR-100, and by {report.number(cost.loc['cifar10', 'auroc'])} on CIFAR-10.\n\n{provenance}"
 )
 
 # %% [markdown]
-# **With CIDER, the only loss for which the paper measures it, we agree: the cost is a point or
-# two.** On CIFAR-10 the lift removes it. (These runs lifted along the point $p$ of
-# {prf:ref}`def-lift`, where the package takes a direction of least variance.)
+# **With CIDER, the only loss for which the paper measures it, the neighbour score loses a point or
+# two.** That agrees with the paper on CIFAR-100. On CIFAR-10 the paper loses nothing, and our
+# Mahalanobis score comes nearer to that. With the lift, neither score loses there. (The DINOv2 runs
+# lifted along the point $p$ of {prf:ref}`def-lift`, and not in the package's direction.)
 #
-# Only the changes can be set beside the paper's, and not the levels. Of its five sets of outliers
-# we have part of one, 10 of the 47 kinds of Textures: SVHN, Places365, LSUN and iSUN were not run.
-# And DINOv2 was pretrained on a great many pictures, so an outlier is new to our head, but may well
-# be familiar to DINOv2 itself.
+# Of the paper's five sets of outliers we have part of one, 10 of the 47 kinds of Textures: SVHN,
+# Places365, LSUN and iSUN were not run. So here is the one column of its Table 12 that we can set
+# beside ours.
+
+# %% tags=["remove-input"]
+textures = ours.query("embedding == 'resnet9_cifar10_cider' and outliers == 'ood_textures_10'")
+printed = published("rectification_outliers").query(
+    "table == 12 and loss == 'cider' and outliers == 'Textures'"
+)
+tables = {
+    report.title(score): report.by_measure(
+        textures.query("score == @score"), "stage", ["auroc", "fpr95"], printed
+    )
+    for score in SCORES[:2]
+}
+plots.show_table(pd.concat(tables, axis=1), "The ResNet-9 against textures (%) [the paper's].")
+assert textures.query("score in @SCORES")["auroc"].max() < printed["auroc"].min()
+
+# %% [markdown]
+# Our network finds textures less well than the paper's, before any rectification. It had a
+# fifteenth of the epochs, and the textures are not the same, so we cannot say why. The levels of
+# the DINOv2 heads say less still: DINOv2 was pretrained on a great many pictures, so an outlier is
+# new to our head, but may well be familiar to DINOv2 itself.
 #
 # A mean over four sets can hide much. Here are the sets one by one.
 

@@ -5,11 +5,12 @@
 # Does rectification make the class means of a real embedding orthogonal, and what does that cost?
 # The paper {cite:p}`anonymous_rectification` reports, for CIFAR-100, that each round of ICR divides
 # the mean |cos| by about ten, while compactness and accuracy stay about the same. We repeat its
-# Tables 3, 4, 8 to 11, 13 and 14 on our own embeddings. We also measure three things that it does
-# not: the means of the *test* set, the lift, and a linear map as a control.
+# Tables 8, 9 and 11 for CIDER on its own network, and the rest of Tables 3, 4, 8 to 11, 13 and 14
+# on other embeddings. We also measure three things that it does not: the means of the *test* set,
+# the lift, and a linear map as a control.
 #
-# **Aims.** To see which of these results hold on other embeddings of the same images. To track down
-# an accuracy that falls when it should not.
+# **Aims.** To see which of these results hold, and on which embeddings. To test our explanation of
+# a slow run. To track down an accuracy that falls when it should not.
 #
 # **Prerequisites.** {ref}`ch-icr`, {ref}`ch-dcr` and {ref}`ch-dependent-means`. **Time.** About 35
 # minutes.
@@ -121,21 +122,95 @@ for name, rows in live.groupby("embedding", sort=False):
 # papermill notebooks/rectified.ipynb out.ipynb -p embeddings opl.npz,cider.npz -p csv rectified.csv
 # ```
 #
-# ## How fast do the means become orthogonal?
+# ## The paper's slow run, on the paper's network
 #
-# We ran the same notebook on CIFAR, with $d = 1024$ as in the paper, and stored the results. There
-# are two kinds of embedding. One is our narrow ResNet-9 ({ref}`ch-train`) on CIFAR-100, with OPL
-# and one seed. The other is a *head*, a network of one hidden layer, on frozen DINOv2 features
-# ({ref}`ch-dimension`): with each loss and three seeds, on CIFAR-100 and on a fifth of CIFAR-10.
-# Neither is the paper's own network, so we compare trends and not exact figures.
+# With CIDER on CIFAR-10, the paper's ICR is slow, and costs compactness and accuracy.
+# {ref}`ch-dependent-means` gave an explanation: CIDER puts the means at a simplex, where they are
+# linearly dependent. It makes two predictions for the full ResNet-9 of {ref}`ch-train`. The paper's
+# ICR should be slow there too, and the lift, which changes nothing but that dependence, should mend
+# it. We ran this notebook on that network's features, and stored the results.
 
 # %% tags=["remove-input"]
-ours, provenance = report.stored_rows("rectified")
+everything, provenance = report.stored_rows("rectified")
+FULL, LOOSER = "resnet9_cifar10_cider", "resnet9_cifar10_cider_pooled_cider"
 ROUNDS = ["before", *(f"ICR {i}" for i in range(1, 6))]
 
 
 def printed(dataset, loss):
     return report.paper(dataset, loss, [3, 4, 8, 9, 10, 11, 13, 14]).query("d == 1024")
+
+
+full, theirs = everything.query("embedding == @FULL"), printed("cifar10", "cider")
+MEASURES = {"train": ["orthogonality", "compactness"], "test": ["logistic_top1", "rocchio_top1"]}
+tables = {
+    part: report.by_measure(full.query("part == @part"), "stage", m, theirs.query("part == @part"))
+    for part, m in MEASURES.items()
+}
+plots.show_table(pd.concat(tables, axis=1), "Tables 8 and 9 for CIDER [the paper's figures].")
+
+fit, held = (full.query("part == @part").set_index("stage") for part in MEASURES)
+cos, sigma = fit["orthogonality"], fit["least_singular_value"]["before"]
+factor = {stage: (cos["before"] / cos[stage]) ** (1 / 5) for stage in ("ICR 5", "lifted ICR 5")}
+assert sigma < 0.01
+assert factor["ICR 5"] < 3 < 10 < factor["lifted ICR 5"]
+assert fit["compactness"]["ICR 5"] < fit["compactness"]["before"] - 0.02
+assert fit["compactness"]["lifted ICR 5"] >= fit["compactness"]["before"]
+assert abs(held["rocchio_top1"]["lifted ICR 5"] - held["rocchio_top1"]["before"]) < 0.0005
+plots.say(
+    f"**Both predictions hold.** The means are all but dependent: their least singular value is "
+    f"{sigma:.3f}, where orthogonal means have 1. A round of the paper's ICR divides their mean "
+    f"|cos| by only {factor['ICR 5']:.1f}, and the classes lose compactness. With the lift a round "
+    f"divides it by {factor['lifted ICR 5']:.0f}, and neither compactness nor top-1 accuracy falls."
+    f"\n\n{provenance}"
+)
+
+# %% [markdown]
+# But our run suffers less than the paper's. Its classes start out more compact, and that may be
+# why. To find out, we trained three new heads on the same convolutions, and stopped them earlier,
+# with classes a little less compact than the paper's. The table also has heads on DINOv2, with a
+# fifth of CIFAR-10 ({ref}`ch-dimension`).
+
+# %% tags=["remove-input"]
+simplex = everything[everything["embedding"].str.contains("cifar10_cider")]
+paper_rows = theirs.assign(embedding="the paper", seed=0)
+both = pd.concat([simplex, paper_rows])
+table = report.gains(both).set_index(["embedding", "seed"])
+rocchio = both.query("part == 'test'").set_index(["stage", "embedding", "seed"])["rocchio_top1"]
+table["Rocchio"] = rocchio["ICR 5"] - rocchio["before"]
+table["Rocchio, lifted"] = rocchio["lifted ICR 5"] - rocchio["before"]
+plots.show_table(
+    report.by_measure(
+        table.reset_index(),
+        "embedding",
+        ["compactness", "compactness_after", "factor", "Rocchio", "Rocchio, lifted"],
+    ),
+    "Five rounds of ICR after CIDER on CIFAR-10. The last two columns are changes of test "
+    "accuracy, in points.",
+)
+plots.say(stored.read_run("heads_resnet9_cifar10_cider").describe())
+columns = ["compactness", "compactness_after", "factor"]
+assert (table.loc[LOOSER, columns].max() < table.loc[FULL, columns].min()).all()
+assert (table.loc[LOOSER, columns].mean() < table.loc["the paper", columns].mean()).all()
+assert (table.loc["the paper", columns].mean() < table.loc[FULL, columns].mean()).all()
+assert abs(table.loc[LOOSER, "Rocchio"] - table.loc["the paper", "Rocchio"].item()).max() < 0.01
+assert abs(table["Rocchio, lifted"]).max() < 0.002
+
+# %% [markdown]
+# **The looser heads have the paper's symptoms at about the paper's size**, and the paper's
+# compactness and factor lie between theirs and the full network's. So dependent means do more harm
+# the wider the classes are. With the lift, Rocchio keeps its accuracy in every case. (On DINOv2 the
+# lift went along the point $p$ of {prf:ref}`def-lift`, where the package takes a direction of least
+# variance.) We do not have the paper's features, but the same cause is very likely there.
+#
+# ## How fast do the means become orthogonal elsewhere?
+#
+# We have not trained the paper's other three networks. For those settings we have two other kinds
+# of embedding, both with $d = 1024$. One is our narrow ResNet-9 ({ref}`ch-train`) on CIFAR-100,
+# with OPL and one seed. The other is the heads on frozen DINOv2 features: with each loss and three
+# seeds, on CIFAR-100 and on a fifth of CIFAR-10. So here we compare trends, and not exact figures.
+
+# %% tags=["remove-input"]
+ours = everything.query("embedding != @LOOSER")
 
 
 def round_by_round(names, caption, alt):
@@ -162,12 +237,11 @@ round_by_round(
     "third levels off.",
 )
 round_by_round(
-    ["dinov2_cifar10_opl", "dinov2_cifar10_cider"],
-    "CIFAR-10. After OPL, ICR is very fast on the training means. After CIDER it is slow, for us "
-    "and for the paper.",
+    ["dinov2_cifar10_opl", FULL],
+    "CIFAR-10. After OPL, ICR is very fast on the training means. After CIDER it is slow, for "
+    "the full ResNet-9 and for the paper.",
     "On the left, curves fall by many powers of ten. On the right, all curves stay near the top.",
 )
-plots.say(provenance)
 
 # %% tags=["remove-input"]
 gains, their_gains = report.gains(ours), report.paper_gains()
@@ -177,7 +251,7 @@ plots.show_table(
     ),
     "Five rounds of ICR. A round divides the training means' mean |cos| by the factor.",
 )
-hundred = gains[gains["embedding"].str.contains("resnet|cifar100")]
+hundred = gains[gains["embedding"].str.contains("resnet_opl|cifar100")]
 ten = gains.query("embedding == 'dinov2_cifar10_opl'")
 their_compactness = printed("cifar100", "opl").set_index("stage")["compactness"].dropna()
 assert 2 < hundred["factor"].min() < hundred["factor"].max() < 5 < 10 < ten["factor"].min()
@@ -185,6 +259,7 @@ assert hundred["compactness"].max() < their_compactness["before"] < ten["compact
 assert (hundred["compactness"] - hundred["compactness_after"]).min() > 0.09
 assert (ten["compactness"] - ten["compactness_after"]).max() < 0.002
 assert pd.concat([hundred, ten])["test_cosine"].between(0.009, 0.025).all()
+assert gains.query("embedding == @FULL")["test_cosine"].between(0.009, 0.025).all()
 plots.say(
     f"With OPL, the paper's factor is {their_gains['cifar100', 'opl']:.1f} on CIFAR-100, where "
     f"compactness goes from {their_compactness['before']:.3f} to {their_compactness['ICR 5']:.3f}. "
@@ -194,14 +269,14 @@ plots.say(
 )
 
 # %% [markdown]
-# **We reach the paper's factor of ten only where the classes are as compact as its own**, which is
-# with OPL on CIFAR-10. On CIFAR-100 our classes are wider, since our networks fit their training
-# sets less closely, and {prf:ref}`thm-icr-rate` shows for two classes that the width sets the rate.
-# More rounds make up for a slower rate. But wide classes also lose compactness as they are pulled
-# apart, and no round gives that back.
+# **We reach the paper's factor of ten only where the means are independent, and the classes as
+# compact as its own**, which is with OPL on CIFAR-10. On CIFAR-100 our classes are wider, since our
+# networks fit their training sets less closely, and {prf:ref}`thm-icr-rate` shows for two classes
+# that the width sets the rate. More rounds make up for a slower rate. But wide classes also lose
+# compactness as they are pulled apart, and no round gives that back.
 #
-# **The test means stop at a mean |cos| of 0.01 or 0.02**, apart from CIDER on CIFAR-10, which has a
-# section below. A mean of new images has a sampling error of its own, which no map can know
+# **The test means stop at a mean |cos| of 0.01 or 0.02**, once the training means are near
+# orthogonal. A mean of new images has a sampling error of its own, which no map can know
 # ({ref}`ex-icr-held-out`). And it includes the images that the network mistakes, which pull it
 # towards other classes.
 #
@@ -229,19 +304,20 @@ on_hundred = ["resnet_opl", "dinov2_cifar100_opl", "dinov2_cifar100_cider"]
 assert abs(logistic["ICR 5"].drop("resnet_opl")).max() < 0.01 < -logistic["ICR 5"]["resnet_opl"]
 assert (mean["logistic_top5"]["ICR 5"] < logistic["ICR 5"])[on_hundred].all()
 assert (rocchio["ICR 5"][on_hundred[:2]] > 0.02).all()
-assert (rocchio["ICR 5"].filter(like="cider") < -0.01).all()
+assert (rocchio["ICR 5"].filter(regex="dinov2.*cider") < -0.01).all()
+assert -0.005 < rocchio["ICR 5"][FULL] < 0
 assert logistic.loc[on_hundred].eval("DCR < `ICR 5` < linear").all()
 assert (rocchio["ICR 5"] > rocchio["linear"])[on_hundred].all()
 
 # %% [markdown]
-# **On the DINOv2 heads it is kept, as in the paper**: after ICR, a logistic regression has its
-# top-1 accuracy to within a point. On the narrow ResNet it loses more. There the means start far
-# closer together than the paper's, and the classes lose much of their compactness. On CIFAR-100,
-# top-5 accuracy pays more than top-1, and the first exercise shows why.
+# **On the full ResNet-9 and on the DINOv2 heads it is kept, as in the paper**: after ICR, a
+# logistic regression has its top-1 accuracy to within a point. On the narrow ResNet it loses more.
+# There the means start far closer together than the paper's, and the classes lose much of their
+# compactness. On CIFAR-100, top-5 accuracy pays more than top-1, and the first exercise shows why.
 #
 # Rocchio, which the paper prefers, is less steady. It gains on CIFAR-100 with OPL, as it does in
 # the paper. There the means start close together, which a regression can allow for and a nearest
-# mean cannot. With CIDER it loses a few points.
+# mean cannot. With CIDER it loses: little on the full ResNet-9, and a few points on DINOv2.
 #
 # On CIFAR-100, DCR costs more than ICR does, and the linear control costs the regression least. So
 # for a regression, a single matrix would do: it too makes the means orthogonal. For Rocchio, ICR is
@@ -260,45 +336,6 @@ for name, rows in ours.groupby("embedding", sort=False):
         plots.show_table(table, f"{report.title(name)}: the {part} set.")
 
 # %% [markdown]
-# ## Why is CIDER on CIFAR-10 slow, and does the lift help?
-#
-# {ref}`ch-dependent-means` showed on synthetic data that means near a simplex, and so nearly
-# dependent, slow ICR down, and that the lift mends it. Here is the test on features that CIDER
-# trained. In these stored runs the lift's direction is that of the point $p$ of
-# {prf:ref}`def-lift`, where the package takes one of least variance. The lifted means have the same
-# lengths and angles either way, and that chapter compares the two.
-
-# %% tags=["remove-input"]
-simplex, theirs = ours.query("embedding == 'dinov2_cifar10_cider'"), printed("cifar10", "cider")
-chosen = simplex[simplex["stage"].isin(["before", "DCR", "ICR 5", "lifted DCR", "lifted ICR 5"])]
-tables = {
-    part: report.by_measure(
-        chosen.query("part == @part"), "stage", m, theirs.query("part == @part")
-    )
-    for part, m in {"train": ["orthogonality", "compactness"], "test": ["rocchio_top1"]}.items()
-}
-plots.show_table(pd.concat(tables, axis=1), "DINOv2, CIFAR-10, CIDER. In brackets: the paper's.")
-
-start = simplex.query("stage == 'before' and part == 'train'")
-accuracy = change.xs("dinov2_cifar10_cider")["rocchio_top1"].unstack()
-assert (abs(start["orthogonality"] - 1 / 9) < 1e-3).all()
-assert (accuracy["ICR 5"] < -0.01).all()
-assert (abs(accuracy["lifted ICR 5"]) < 0.002).all()
-lifted = simplex.query("stage == 'lifted ICR 5' and part == 'train'")
-assert start["least_singular_value"].max() < 0.01
-assert lifted["orthogonality"].max() < 1e-5
-assert lifted["compactness"].min() > start["compactness"].max()
-plots.say(
-    f"The means start at the simplex's 1/9, as the paper's do, and their least singular value is "
-    f"{report.between(start['least_singular_value'], 'least_singular_value')}: they are all but "
-    f"dependent. Five rounds cost Rocchio {report.between(-accuracy['ICR 5'])} points, depending "
-    "on the seed. **With the lift the means become orthogonal**, the classes "
-    "stay compact, and the accuracy moves by at most "
-    f"{report.number(abs(accuracy['lifted ICR 5']).max())} points. So near dependence is the "
-    "cause for our embeddings. For the paper's, which we do not have, it is the likely one."
-)
-
-# %% [markdown]
 # ## Why does the paper's training accuracy fall?
 #
 # Tables 11 and 14 of the paper hold a puzzle. After ICR on CIDER's features, the logistic
@@ -314,7 +351,7 @@ plots.say(
 # %% tags=["remove-input"]
 train = ours.query("part == 'train'")
 fig, axes = plots.subplots(1, 2, figsize=(6.4, 3.4), sharey=True)
-for ax, name in zip(axes, ["dinov2_cifar10_cider", "dinov2_cifar100_cider"], strict=True):
+for ax, name in zip(axes, [FULL, "dinov2_cifar100_cider"], strict=True):
     rows = train.query("embedding == @name").pivot(index="stage", columns="seed").loc[ROUNDS]
     theirs = printed(*report.FAMILIES[name][1:]).query("part == 'train'").set_index("stage")
     lines = ax.plot(100 * rows["logistic_top1"].to_numpy(float), **plots.class_style(2))[:1]
@@ -332,7 +369,7 @@ plots.show(
     alt="Two panels. In each, one bundle of lines stays level, and another falls beside the dashed "
     "line of the paper.",
 )
-last = train.query("stage == 'ICR 5'")
+last = everything.query("part == 'train' and stage == 'ICR 5'")
 plots.show_table(
     report.by_measure(last, "embedding", ["logistic_top1", "stale_top1", "stale_top5"]),
     "Training accuracy after five rounds (%).",
@@ -342,12 +379,15 @@ cider = ours[ours["embedding"].str.endswith("cider")].set_index(
 )
 fall = (cider.xs("before") - cider.xs("ICR 5"))[["logistic_top1", "stale_top1"]]
 assert fall.xs("train")["logistic_top1"].max() < 0.02
-assert fall["stale_top1"].min() > 0.1  # on the test set too
+assert fall["stale_top1"].drop(FULL, level="embedding").min() > 0.1  # on the test set too
+assert last.query("embedding == @LOOSER")["stale_top1"].between(0.8, 0.869).all()
+assert fall["stale_top1"].xs(FULL, level="embedding").between(0.07, 0.13).all()
 
 # %% [markdown]
 # **A classifier that was not fitted again would explain the fall**, with no fault in ICR itself.
-# Such a classifier falls much as the paper's does on CIFAR-10, and further on CIFAR-100, where our
-# classes are wider. One that is fitted again loses little or nothing.
+# On the full ResNet-9 such a classifier falls most of the way that the paper's does, and under the
+# looser heads a little further than the paper's. On CIFAR-100, where our classes are wider, it
+# falls further still. One that is fitted again loses little or nothing.
 #
 # Two things speak against it, and we do not have the authors' code. The paper's section 2 says that
 # its regression is fitted on the rectified features. And our old classifier also loses on the test
@@ -357,10 +397,11 @@ assert fall["stale_top1"].min() > 0.1  # on the test set too
 # ## What to remember
 #
 # - Each round of ICR divides the mean |cos| of the training means by a steady factor, which grows
-#   with the compactness of the classes. The test means stop near 0.01.
+#   with the compactness of the classes. The test means stop at 0.01 or 0.02.
 # - A logistic regression keeps its top-1 accuracy if the means start well apart, and it is fitted
 #   after the rectification. Top-5 accuracy pays a little. Rocchio gains or loses a few points.
-# - CIDER on ten classes ends at a simplex. ICR is slow there, and the lift mends it.
+# - CIDER on ten classes ends at a simplex. ICR is slow there, on the paper's network too, and the
+#   lift mends it.
 # - Never keep a classifier across a change of its features.
 #
 # ## Exercises

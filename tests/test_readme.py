@@ -4,6 +4,7 @@ from pathlib import Path
 
 from orthoclass.experiments.classifier.baselines import BASELINES
 from orthoclass.experiments.notebook.stored import read_run, read_runs
+from orthoclass.experiments.rectification.report import paper
 
 README = " ".join((Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8").split())
 
@@ -22,8 +23,20 @@ def test_what_rectification_costs():
         accuracy = 100 * rows.pivot_table("logistic_top1", "embedding", "stage")
         return accuracy["ICR 5"] - accuracy["before"]
 
-    assert f"by at most {changes('rectified_dinov2').abs().max():.1f} points" in README
-    assert f"it loses {-changes('rectified_resnet').item():.1f} " in README
+    largest = max(changes(f"rectified_{name}").abs().max() for name in ("dinov2", "resnet9"))
+    assert f"by at most {largest:.1f} points" in README
+    assert f"it loses {-changes('rectified_resnet_opl').item():.1f} " in README
+
+
+def test_the_papers_network():
+    ours = read_run("train_cifar10_cider").table["test_softmax_accuracy"].iloc[-1]
+    theirs = paper("cifar10", "cider", [7]).query("d == 1024")["softmax_top1"].item()
+    assert f"to {ours:.1%} (the paper: {theirs:.1%})" in README
+    rows = read_run("rectified_resnet9_cifar10_cider").table.query("part == 'train'")
+    cos = rows.set_index("stage")["orthogonality"]
+    printed = paper("cifar10", "cider", [8]).set_index("stage")["orthogonality"]["ICR 5"]
+    assert f"a mean |cos| of {cos['ICR 5']:.0e} (the paper: {printed:.3f}," in README
+    assert f"makes that {cos['lifted ICR 5']:.0e}." in README
 
 
 def test_the_classifier_on_the_reserved_data():
