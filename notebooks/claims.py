@@ -136,15 +136,16 @@ Finding outliers shows "a small degradation" (section 3.3).
   any rectification. We get that only by leaving out the scaling to unit length.
 
 With CIDER on CIFAR-10, five rounds gain only about one decimal place in all (appendix C.3).
-: **ICR is slow on our copy of that network too, and we can say why.** The paper's Table 8 falls in
+: **ICR is slow on our ResNet-9 too, and we can say why.** The paper's Table 8 falls in
   every round, from {theirs["before"]} to {theirs["ICR 5"]}: a factor of
   {report.paper_gains()["cifar10", "cider"]:.1f} a round. Our ResNet-9 has
-  {report.between(full["factor"], "factor")}, and with the looser heads
+  {report.between(full["factor"], "factor")}, or two decimal places in all, and the looser heads
   {report.between(looser["factor"], "factor")}. Its means are nearly a simplex, and so nearly
-  dependent. With a lift, five rounds bring their mean |cos| to {with_lift:.0e}, and on no such
-  embedding does the nearest class mean change by more than {report.number(abs(lifted).max())}
-  points. The paper's means start at a simplex's 1/9 too, which its appendix C.1 explains. So the
-  same cause is *very likely* there, though we do not have its features.
+  dependent. A lift and five rounds bring the ResNet-9's mean |cos| to {with_lift:.0e}, and
+  on no such embedding does the nearest class mean then change by more than
+  {report.number(abs(lifted).max())} points. The paper's means start at a simplex's 1/9 too, which
+  its appendix C.1 explains. So the same cause is *very likely* there, though we do not have its
+  features.
 """)
 
 # %% [markdown]

@@ -238,7 +238,7 @@ pd.DataFrame(rows).T.rename_axis(["d", "n"])
 # The damage runs from mild to severe, and the paper's lies within that range. So we have *shown*
 # that means near a simplex are enough to give these symptoms. That they caused the paper's is
 # *likely*, given its 0.1111, and cannot be shown without its features. {ref}`ch-rectified` finds
-# the same symptoms on the paper's network, which we trained ourselves.
+# milder symptoms on a ResNet-9 that we trained, and the same ones once its classes are wider.
 #
 # ## The lift
 #

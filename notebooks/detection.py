@@ -235,14 +235,19 @@ tables = {
     )
     for score in SCORES[:2]
 }
-plots.show_table(pd.concat(tables, axis=1), "The ResNet-9 against textures (%) [the paper's].")
+plots.show_table(
+    pd.concat(tables, axis=1),
+    "The ResNet-9 against textures (%). In brackets, twice: the paper's one score, which it does "
+    "not name.",
+)
 assert textures.query("score in @SCORES")["auroc"].max() < printed["auroc"].min()
 
 # %% [markdown]
-# Our network finds textures less well than the paper's, before any rectification. It had a
-# fifteenth of the epochs, and the textures are not the same, so we cannot say why. The levels of
-# the DINOv2 heads say less still: DINOv2 was pretrained on a great many pictures, so an outlier is
-# new to our head, but may well be familiar to DINOv2 itself.
+# Our network finds textures less well than the paper's, before any rectification. It had far fewer
+# epochs, the textures are not the same, and the paper scores the penultimate layer where we score
+# the embedding, so we cannot say why. The levels of the DINOv2 heads say less still: DINOv2 was
+# pretrained on a great many pictures, so an outlier is new to our head, but may well be familiar to
+# DINOv2 itself.
 #
 # A mean over four sets can hide much. Here are the sets one by one.
 

@@ -161,7 +161,7 @@ def show_sizes(rows, dataset, loss, heading):
 
 
 resnet, provenance = report.stored_rows("dimension_resnet9")
-show_sizes(resnet, "cifar10", "cider", "Tables 6 and 7 for CIDER, by d [the paper's figures].")
+show_sizes(resnet, "cifar10", "cider", "CIDER on CIFAR-10, by d [the paper's Tables 7 and 8].")
 apart = report.stored_rows("cosines_resnet9")[0].groupby("d")
 off = max(
     abs(rows.filter(regex=r"^\d+$").to_numpy()[np.triu_indices(10, 1)] + 1 / 9).max()
@@ -173,8 +173,8 @@ assert top1.max() - top1.min() < 0.005
 plots.say(
     "**No. At every size the mean |cos| is 1/9, as in the paper**, and the accuracy is "
     f"{report.between(top1)}%. At $d = 64$ and 1024, the sizes of its Figure 9, every single "
-    f"cosine is within {off:.2f} of $-1/9$. So the means form a regular simplex, which the loss "
-    f"asks for however much room there is.\n\n{provenance}"
+    f"cosine is within {off:.2f} of $-1/9$. So the means are near a regular simplex, which the "
+    f"loss asks for however much room there is.\n\n{provenance}"
 )
 
 # %% [markdown]

@@ -5,7 +5,7 @@
 # Does rectification make the class means of a real embedding orthogonal, and what does that cost?
 # The paper {cite:p}`anonymous_rectification` reports, for CIFAR-100, that each round of ICR divides
 # the mean |cos| by about ten, while compactness and accuracy stay about the same. We repeat its
-# Tables 8, 9 and 11 for CIDER on its own network, and the rest of Tables 3, 4, 8 to 11, 13 and 14
+# Tables 8, 9 and 11 for CIDER on a full ResNet-9, and the rest of Tables 3, 4, 8 to 11, 13 and 14
 # on other embeddings. We also measure three things that it does not: the means of the *test* set,
 # the lift, and a linear map as a control.
 #
@@ -122,13 +122,14 @@ for name, rows in live.groupby("embedding", sort=False):
 # papermill notebooks/rectified.ipynb out.ipynb -p embeddings opl.npz,cider.npz -p csv rectified.csv
 # ```
 #
-# ## The paper's slow run, on the paper's network
+# ## The paper's slow run, on a full ResNet-9
 #
 # With CIDER on CIFAR-10, the paper's ICR is slow, and costs compactness and accuracy.
 # {ref}`ch-dependent-means` gave an explanation: CIDER puts the means at a simplex, where they are
 # linearly dependent. It makes two predictions for the full ResNet-9 of {ref}`ch-train`. The paper's
-# ICR should be slow there too, and the lift, which changes nothing but that dependence, should mend
-# it. We ran this notebook on that network's features, and stored the results.
+# ICR should be slow there too. And the lift should mend it: that adds one vector to all features,
+# which makes the means independent and, from a simplex, nearly orthogonal at once. We ran this
+# notebook on that network's features, and stored the results.
 
 # %% tags=["remove-input"]
 everything, provenance = report.stored_rows("rectified")
@@ -150,18 +151,19 @@ plots.show_table(pd.concat(tables, axis=1), "Tables 8 and 9 for CIDER [the paper
 
 fit, held = (full.query("part == @part").set_index("stage") for part in MEASURES)
 cos, sigma = fit["orthogonality"], fit["least_singular_value"]["before"]
-factor = {stage: (cos["before"] / cos[stage]) ** (1 / 5) for stage in ("ICR 5", "lifted ICR 5")}
+factor = (cos["before"] / cos["ICR 5"]) ** (1 / 5)
 assert sigma < 0.01
-assert factor["ICR 5"] < 3 < 10 < factor["lifted ICR 5"]
+assert factor < 3
+assert cos["lifted ICR 5"] < 1e-10
 assert fit["compactness"]["ICR 5"] < fit["compactness"]["before"] - 0.02
 assert fit["compactness"]["lifted ICR 5"] >= fit["compactness"]["before"]
 assert abs(held["rocchio_top1"]["lifted ICR 5"] - held["rocchio_top1"]["before"]) < 0.0005
 plots.say(
     f"**Both predictions hold.** The means are all but dependent: their least singular value is "
     f"{sigma:.3f}, where orthogonal means have 1. A round of the paper's ICR divides their mean "
-    f"|cos| by only {factor['ICR 5']:.1f}, and the classes lose compactness. With the lift a round "
-    f"divides it by {factor['lifted ICR 5']:.0f}, and neither compactness nor top-1 accuracy falls."
-    f"\n\n{provenance}"
+    f"|cos| by only {factor:.1f}, and the classes lose compactness. The lift and five rounds "
+    f"together bring it to {cos['lifted ICR 5']:.0e}, and neither compactness nor top-1 accuracy "
+    f"falls.\n\n{provenance}"
 )
 
 # %% [markdown]
@@ -197,10 +199,11 @@ assert abs(table["Rocchio, lifted"]).max() < 0.002
 
 # %% [markdown]
 # **The looser heads have the paper's symptoms at about the paper's size**, and the paper's
-# compactness and factor lie between theirs and the full network's. So dependent means do more harm
-# the wider the classes are. With the lift, Rocchio keeps its accuracy in every case. (On DINOv2 the
-# lift went along the point $p$ of {prf:ref}`def-lift`, where the package takes a direction of least
-# variance.) We do not have the paper's features, but the same cause is very likely there.
+# compactness and factor lie between theirs and the full network's. So our network's very compact
+# classes are probably what spared it, though the harm does not grow steadily with the width. With
+# the lift, Rocchio keeps its accuracy in every case. (On DINOv2 the lift went along the point $p$
+# of {prf:ref}`def-lift`, where the package takes a direction of least variance.) We do not have the
+# paper's features, but the same cause is very likely there.
 #
 # ## How fast do the means become orthogonal elsewhere?
 #
@@ -240,7 +243,8 @@ round_by_round(
     ["dinov2_cifar10_opl", FULL],
     "CIFAR-10. After OPL, ICR is very fast on the training means. After CIDER it is slow, for "
     "the full ResNet-9 and for the paper.",
-    "On the left, curves fall by many powers of ten. On the right, all curves stay near the top.",
+    "On the left, curves fall by many powers of ten. On the right, none falls by much "
+    "more than two.",
 )
 
 # %% tags=["remove-input"]
@@ -396,12 +400,11 @@ assert fall["stale_top1"].xs(FULL, level="embedding").between(0.07, 0.13).all()
 #
 # ## What to remember
 #
-# - Each round of ICR divides the mean |cos| of the training means by a steady factor, which grows
-#   with the compactness of the classes. The test means stop at 0.01 or 0.02.
+# - If the training means are independent, each round of ICR divides their mean |cos| by a steady
+#   factor, which grows with the compactness of the classes. The test means stop at 0.01 or 0.02.
 # - A logistic regression keeps its top-1 accuracy if the means start well apart, and it is fitted
 #   after the rectification. Top-5 accuracy pays a little. Rocchio gains or loses a few points.
-# - CIDER on ten classes ends at a simplex. ICR is slow there, on the paper's network too, and the
-#   lift mends it.
+# - CIDER on ten classes ends at a simplex. ICR is slow there, and the lift mends it.
 # - Never keep a classifier across a change of its features.
 #
 # ## Exercises

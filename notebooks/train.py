@@ -86,8 +86,8 @@ recipe = Recipe(**{name: given[name] for name in settings})
 #   and our short runs learnt slowly. With many classes, try `-p momentum 0.95`.
 # - **The optimiser** is AdamW. Its rate rises linearly over the first fifth of the run, and then
 #   falls linearly to zero. With a `muon_rate`, the convolutions learn by Muon instead, which brings
-#   the singular values of each update near 1, and needs far fewer epochs. The rates then rise over
-#   only the first fiftieth.
+#   the singular values of each update near 1, and suits short runs. The rates then rise over only
+#   the first fiftieth.
 # - **The head's epochs.** A short run leaves some training images far from their class means. So
 #   `head_epochs` goes on with the head and the classifier alone, on the frozen convolutions and
 #   with no augmentation. The loss is the same, and AdamW's rate rises and falls once more.
@@ -149,10 +149,11 @@ plots.show(
 # %% [markdown]
 # ## The paper's network
 #
-# The paper trains the full ResNet-9, with $d = 1024$, on CIFAR-100 and on CIFAR-10
-# {cite:p}`krizhevsky2009cifar`, once with OPL and once with CIDER. Of those four networks we have
-# trained one: CIDER on CIFAR-10, on which the paper's ICR is slow. This command trains it, and goes
-# on from its checkpoint if it was stopped:
+# The paper has four networks with $d = 1024$: on CIFAR-100 and on CIFAR-10
+# {cite:p}`krizhevsky2009cifar`, each with OPL and with CIDER. It names ResNet-9 and 120 epochs for
+# CIFAR-100, and we take both to hold for CIFAR-10. We have trained one of the four: CIDER on
+# CIFAR-10, on which the paper's ICR is slow. This command trains it, and goes on from its
+# checkpoint if it was stopped:
 #
 # ```bash
 # orthoclass train cifar10 --loss cider --form paper --width 64 --n-features 1024 --head mlp \
@@ -161,12 +162,15 @@ plots.show(
 #   --checkpoint cifar10_cider.pt --npz resnet9_cifar10_cider.npz --csv train_cifar10_cider.csv
 # ```
 #
-# It has the paper's images, convolutions, $d$ and loss. It differs in three ways:
+# It has the paper's images and $d$, and the usual ResNet-9. Its loss is the paper's equation 2,
+# with $\lambda = 1$ and moving averages for the class means. Our main choices are these:
 #
 # - **The epochs.** We train the whole network for 8, and the paper for 120.
-# - **The optimiser** is Muon, which makes so few enough. The paper does not name its own.
+# - **The optimiser.** The convolutions learn by Muon, and the rest by AdamW. The paper does not
+#   name its own.
 # - **The head** has a hidden layer of 512 units, and 60 epochs of its own. The paper does not
-#   describe its head. We chose the 60 on a narrower network, with 5,000 training images held out.
+#   describe its head. We chose the 60 in a trial with a narrower network and 5,000 training images
+#   held out, which we did not store.
 #
 # On a GPU, add `--device cuda`, and the paper's `--epochs 120` is within reach. **We have not run
 # any training on a GPU.**
@@ -201,9 +205,9 @@ assert abs(gap[["softmax_top1", "rocchio_top1"]]).max(axis=None) < 0.005
 assert abs(gap["orthogonality"]).max() < 0.001 < gap["compactness"].min()
 
 # %% [markdown]
-# **Its accuracy is within half a point of the paper's, and its means have the same mean |cos|**,
-# the 1/9 of a regular simplex. Its training classes are more compact than the paper's. This is one
-# seed, and the next chapters call it the *ResNet-9*.
+# **Its top-1 accuracy is within half a point of the paper's, and its means have the same mean
+# |cos|**, the 1/9 of a regular simplex. Its training classes are more compact than the paper's.
+# This is one seed, and the next chapters call it the *ResNet-9*.
 #
 # ## Narrower networks
 #
