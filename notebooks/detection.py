@@ -215,39 +215,50 @@ plots.say(
 )
 
 # %% [markdown]
-# **With CIDER, the only loss for which the paper measures it, the neighbour score loses a point or
-# two.** That agrees with the paper on CIFAR-100. On CIFAR-10 the paper loses nothing, and our
-# Mahalanobis score comes nearer to that. With the lift, neither score loses there. (The DINOv2 runs
-# lifted along the point $p$ of {prf:ref}`def-lift`, and not in the package's direction.)
+# **With CIDER, the only loss for which the paper measures it, the embedding's neighbour score
+# loses a point or two.** That agrees with the paper on CIFAR-100. On CIFAR-10 the paper loses
+# nothing, and our Mahalanobis score comes nearer to that. With the lift, neither score loses there.
+# (The DINOv2 runs lifted along the point $p$ of {prf:ref}`def-lift`, and not in the package's
+# direction.)
 #
 # Of the paper's five sets of outliers we have part of one, 10 of the 47 kinds of Textures: SVHN,
-# Places365, LSUN and iSUN were not run. So here is the one column of its Table 12 that we can set
-# beside ours.
+# Places365, LSUN and iSUN were not run. So only one column of its Table 12 can stand beside ours.
+# For it the paper scores the network's penultimate layer, and not the embedding. So we also ran the
+# ResNet-9's `pooled` features, which are what its head is given ({ref}`ch-dimension`).
 
 # %% tags=["remove-input"]
-textures = ours.query("embedding == 'resnet9_cifar10_cider' and outliers == 'ood_textures_10'")
+pooled = stored.read_run("penultimate_resnet9_cifar10_cider")
 printed = published("rectification_outliers").query(
     "table == 12 and loss == 'cider' and outliers == 'Textures'"
 )
-tables = {
-    report.title(score): report.by_measure(
-        textures.query("score == @score"), "stage", ["auroc", "fpr95"], printed
-    )
+embedded = ours.query("embedding == 'resnet9_cifar10_cider' and outliers == 'ood_textures_10'")
+columns = {"the paper": printed} | {
+    f"{layer}, {report.title(score)}": rows.query("score == @score")
+    for layer, rows in {"pooled": pooled.table, "embedding": embedded}.items()
     for score in SCORES[:2]
 }
+textures = pd.concat(rows.assign(scored=name) for name, rows in columns.items())
+textures = textures[textures["stage"].isin(["before", "DCR", "ICR 5"])]
+tables = {m: report.by_column(textures, "scored", "stage", m) for m in ("auroc", "fpr95")}
 plots.show_table(
-    pd.concat(tables, axis=1),
-    "The ResNet-9 against textures (%). In brackets, twice: the paper's one score, which it does "
-    "not name.",
+    pd.concat(tables, axis=1).rename(columns=report.title),
+    "CIDER on CIFAR-10, against textures (%).",
 )
-assert textures.query("score in @SCORES")["auroc"].max() < printed["auroc"].min()
+plots.say(pooled.describe())
+
+level = textures.pivot(index="scored", columns="stage", values="auroc")
+behind, lost = level["before"]["the paper"] - level["before"], level["before"] - level["ICR 5"]
+assert behind["pooled, neighbour"] < 0.01 < 0.03 < behind.filter(like="embedding").min()
+assert lost["pooled, neighbour"] > 0.03 > 0.002 > lost.filter(like="Mahalanobis").max()
 
 # %% [markdown]
-# Our network finds textures less well than the paper's, before any rectification. It had far fewer
-# epochs, the textures are not the same, and the paper scores the penultimate layer where we score
-# the embedding, so we cannot say why. The levels of the DINOv2 heads say less still: DINOv2 was
-# pretrained on a great many pictures, so an outlier is new to our head, but may well be familiar to
-# DINOv2 itself.
+# **Before rectification, the neighbour score on the pooled features is within a point of the
+# paper's figure.** But then it loses three points, where the paper loses none. The Mahalanobis
+# score loses next to nothing, from a lower start. We do not know which score the paper took, and
+# our textures are only a part of its own.
+#
+# The levels of the DINOv2 heads cannot be set beside the paper's. DINOv2 was pretrained on a great
+# many pictures, so an outlier is new to our head, but may well be familiar to DINOv2 itself.
 #
 # A mean over four sets can hide much. Here are the sets one by one.
 
@@ -330,8 +341,8 @@ plots.say(
 # ## What to remember
 #
 # - Distances from compact classes find outliers. Scale the features to unit length first.
-# - Rectification costs the neighbour score little under CIDER. Under OPL it can change it greatly,
-#   either way. The Mahalanobis score hardly changes.
+# - Rectification costs the neighbour score one to three points under CIDER. Under OPL it can change
+#   it greatly, either way. The Mahalanobis score hardly changes.
 # - An AUROC below 50% is no weak score, but one that points the wrong way. Check the scaling first.
 #
 # ## Exercises

@@ -145,7 +145,8 @@ plots.show(
 # ```bash
 # orthoclass train cifar10 --loss cider --form paper --width 64 --n-features 1024 --head mlp \
 #   --epochs 8 --head-epochs 60 --batch-size 250 --learning-rate 0.003 --muon-rate 0.05 \
-#   --shift 0.1 --checkpoint cifar10_cider.pt --layer pooled --npz resnet9_cifar10_cider_pooled.npz
+#   --shift 0.1 --outliers ood_textures_10 --checkpoint cifar10_cider.pt \
+#   --layer pooled --npz resnet9_cifar10_cider_pooled.npz
 # ```
 
 
