@@ -170,7 +170,7 @@ class Commands(click.Group):
             if ctx.params["traceback"]:
                 raise
             said = f"{type(error).__name__}: {error} (`orthoclass --traceback ...` shows where.)"
-            if isinstance(error, ValueError | OSError | MemoryError):
+            if isinstance(error, ValueError | OSError | MemoryError | FloatingPointError):
                 said = str(error)
             lacking = str(error.name).split(".")[0] if isinstance(error, ImportError) else ""
             if extra := EXTRAS.get(lacking):

@@ -60,8 +60,10 @@ def test_own_images_give_embeddings_and_a_stored_run(tmp_path, papermill, monkey
         ("digits --layer last", "'embedding', 'pooled'"),
         ("digits --npz missing/z.npz", "a folder that exists"),
         ("iris", "holds no images"),
+        ("digits --width 1 --learning-rate 1e30", "Error: The loss is not finite"),
     ],
 )
 def test_the_command_refuses_with_a_message(arguments, message):
     done = CliRunner().invoke(main, ["train", *arguments.split()])
     assert (done.exit_code, message in done.output) == (1, True)
+    assert "--traceback" not in done.output  # which is for errors that we did not expect

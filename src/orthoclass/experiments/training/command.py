@@ -109,9 +109,6 @@ def train(**given: Any) -> None:
     DATASET is a name such as cifar100, or an .npz file of uint8 images. The defaults give a very
     small network; the book's chapter "Training an embedding" has the commands for the full one.
     """
-    try:
-        check_paths(given)
-        _, rows = first_phase(**given)
-    except (ValueError, OSError, FloatingPointError) as error:
-        raise click.ClickException(str(error)) from None
+    check_paths(given)
+    _, rows = first_phase(**given)
     click.echo(rows.filter(regex="^(train|test)_").iloc[-1].round(4).to_string())
