@@ -8,6 +8,7 @@ import torch
 from orthoclass._saving.atomic import replacing
 
 FORMAT = "orthoclass checkpoint 1"
+_BEFORE_THEY_WERE_SETTINGS = {"muon_rate": 0.0, "hidden": 0}  # what older checkpoints ran with
 REMEDY = "Give another path, or delete the file to start again."
 
 
@@ -28,7 +29,7 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
             raise ValueError(f"{path} is damaged, or is no checkpoint. {REMEDY}") from error
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise ValueError(f"{path} is not a checkpoint of this training loop. {REMEDY}")
-    return {"muon_rate": 0.0} | saved["settings"], saved["state"]  # 0.2.0 had only AdamW
+    return _BEFORE_THEY_WERE_SETTINGS | saved["settings"], saved["state"]
 
 
 def check_same_run(path: Path, saved: dict[str, Any], settings: dict[str, Any]) -> None:

@@ -26,6 +26,7 @@ class Recipe:
     width: int = _setting(8, "The channels of the first convolution; the full network has 64.")
     n_features: int = _setting(64, "The size d of the embedding.")
     head: str = _setting("auto", "Or linear, relu, mlp or mlp_relu; auto follows the loss.")
+    hidden: int = _setting(0, "The units in the hidden layer of an mlp head; 0 for 8 × width.")
     epochs: int = _setting(2, "Of the whole network.")
     head_epochs: int = _setting(0, "Further epochs of the head alone, with no augmentation.")
     batch_size: int = _setting(128, "The images in a step.")
@@ -44,7 +45,7 @@ class Recipe:
         check_option("flip", self.flip, (True, False))
         check_option("precision", self.precision, ("auto", "float32", "bfloat16", "float16"))
         counts = {"width": 1, "n_features": 1, "epochs": 1, "batch_size": 2}
-        for name, least in (counts | {"head_epochs": 0, "seed": 0}).items():
+        for name, least in (counts | {"hidden": 0, "head_epochs": 0, "seed": 0}).items():
             check_count(name, getattr(self, name), least=least)
         for name in ("lam", "learning_rate", "muon_rate", "weight_decay", "shift"):
             check_number(name, getattr(self, name), zero=name not in ("lam", "learning_rate"))
@@ -61,11 +62,15 @@ class Recipe:
 
     def network(self, channels: int, k: int) -> ResNet9:
         """Return an untrained network for images of k classes."""
-        return ResNet9(channels, k, self.width, self.n_features, self._head)
+        return ResNet9(channels, k, self.width, self.n_features, self._head, self._hidden)
 
     def perceptron(self, X: Tensor, k: int) -> Perceptron:
-        """Return an untrained head for the features X, as wide as the network's last stage."""
-        return Perceptron(X, k, 8 * self.width, self.n_features, relu="relu" in self._head)
+        """Return an untrained head for the features X."""
+        return Perceptron(X, k, self._hidden, self.n_features, relu="relu" in self._head)
+
+    @property
+    def _hidden(self) -> int:
+        return self.hidden or 8 * self.width
 
     @property
     def _head(self) -> str:

@@ -19,7 +19,7 @@ class ResNet9(nn.Module):
     """
 
     def __init__(
-        self, channels: int, n_classes: int, width: int, n_features: int, head: str
+        self, channels: int, n_classes: int, width: int, n_features: int, head: str, hidden: int
     ) -> None:
         super().__init__()
         w = width
@@ -31,9 +31,9 @@ class ResNet9(nn.Module):
             _convolution(4 * w, 8 * w, pool=True),
             _Residual(8 * w),
         )
-        layers: list[nn.Module] = [nn.Linear(8 * w, n_features)]
+        layers: list[nn.Module] = [nn.Linear(hidden if "mlp" in head else 8 * w, n_features)]
         if "mlp" in head:
-            layers[:0] = nn.Linear(8 * w, 8 * w), nn.BatchNorm1d(8 * w), nn.ReLU()
+            layers[:0] = nn.Linear(8 * w, hidden), nn.BatchNorm1d(hidden), nn.ReLU()
         if "relu" in head:
             layers += nn.BatchNorm1d(n_features), nn.ReLU()
         self.head = nn.Sequential(*layers) if len(layers) > 1 else layers[0]
@@ -46,7 +46,8 @@ class ResNet9(nn.Module):
         k, n_features = state["classifier.weight"].shape
         last_layers = {"": "linear", "1.": "relu", "3.": "mlp", "4.": "mlp_relu"}
         *_, head = (name for at, name in last_layers.items() if f"head.{at}weight" in state)
-        network = cls(channels, k, width, n_features, head)
+        hidden = len(state["head.0.weight"]) if "mlp" in head else 0
+        network = cls(channels, k, width, n_features, head, hidden)
         network.load_state_dict(state)
         return network.eval()
 
