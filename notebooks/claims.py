@@ -21,7 +21,8 @@
 # On each embedding we ran five rounds of the paper's ICR, fitted on the training images. We take
 # five numbers from each run:
 #
-# - the *factor* by which a round divides the mean |cos| between the training means;
+# - the *factor* by which a round divides the mean |cos| between the training means, on average
+#   over the rounds that stay above rounding error;
 # - the change in *compactness*, the mean cosine between a training sample and its class mean;
 # - the change in test accuracy of a *logistic* regression, and of the nearest class mean
 #   (*Rocchio*), both fitted after the rectification;
@@ -32,8 +33,8 @@
 import numpy as np
 import pandas as pd
 
-from orthoclass import ICR, compactness
-from orthoclass.experiments.notebook import plots
+from orthoclass import ICR, Rocchio
+from orthoclass.experiments.notebook import plots, stored
 from orthoclass.experiments.rectification import report
 from orthoclass.experiments.rectification.embeddings import load_embedding
 
@@ -49,8 +50,10 @@ def change(rows, measure, stage="ICR 5"):
 
 
 train, test = (rectified[rectified["part"] == part] for part in ("train", "test"))
-cosines = train.groupby(["stage", *keys], sort=False)["orthogonality"].mean()
-found = pd.DataFrame({"factor": (cosines["before"] / cosines["ICR 5"]) ** (1 / 5)}).assign(
+cosines = train.pivot(index=keys, columns="stage", values="orthogonality")
+cosines = cosines.loc[change(train, "compactness").index]
+rounds = cosines[["before", "ICR 1", "ICR 2", "ICR 3", "ICR 4", "ICR 5"]]
+found = pd.DataFrame({"factor": rounds.apply(report.factor, axis=1)}).assign(
     compactness=change(train, "compactness"),
     logistic_top1=change(test, "logistic_top1"),
     rocchio_top1=change(test, "rocchio_top1"),
@@ -58,8 +61,8 @@ found = pd.DataFrame({"factor": (cosines["before"] / cosines["ICR 5"]) ** (1 / 5
 )
 
 # %% tags=["checks"]
-gains = report.gains(rectified).set_index(keys)
-assert np.allclose(found["factor"], gains["factor"][found.index])
+steady = rounds["ICR 5"] > 1e-10
+assert np.allclose(found["factor"][steady] ** 5, (rounds["before"] / rounds["ICR 5"])[steady])
 
 # %% tags=["remove-input"]
 plots.show_table(
@@ -71,94 +74,99 @@ plots.say(
 )
 
 # %% tags=["remove-input"]
-names = found.index.get_level_values("embedding")
-full, looser = found.loc["resnet9_cifar10_cider"], found.loc["resnet9_cifar10_cider_pooled_cider"]
-usual, tight = ~names.str.contains("cifar10_cider"), found.loc["resnet9_cifar10_opl"]
-hundred = found[names.str.contains("cifar100")]
-cider, main = names.str.endswith("cider"), found.loc["resnet9_cifar100_opl"]
-logistic, rocchio, auroc = found["logistic_top1"], found["rocchio_top1"], found["auroc"]
-gaining = hundred["rocchio_top1"].drop("dinov2_cifar100_cider")
-losing = rocchio["dinov2_cifar100_cider"]
-dcr = change(test, "logistic_top1", "DCR")[hundred.index]
-lifted = change(test, "rocchio_top1", "lifted ICR 5")[found.index[~usual]]
-with_lift = cosines["lifted ICR 5"]["resnet9_cifar10_cider"].item()
-floor = gains["test_cosine"][found.index][usual]
-theirs = (
-    report.paper("cifar10", "cider", [8]).query("d == 1024").set_index("stage")["orthogonality"]
-)
+MAIN, TEN, SIMPLEX = "resnet9_cifar100_opl", "resnet9_cifar10_opl", "resnet9_cifar10_cider"
+looser = found.loc["resnet9_cifar10_cider_pooled_cider"]
+modern = found.loc[["dinov2_cifar100_opl", "dinov2_cifar100_cider"]]
+nets = found.drop(modern.index).drop(f"{SIMPLEX}_pooled_cider").droplevel("seed")
+factor, compact, logistic, rocchio, auroc = (nets[column] for column in nets)
+left = cosines["ICR 5"].xs(0, level="seed")[nets.index]
+floor = report.gains(rectified).groupby("embedding")["test_cosine"].mean()[nets.index]
+dcr = change(test, "logistic_top1", "DCR").xs(0, level="seed")
+lifted = change(test, "rocchio_top1", "lifted ICR 5").filter(like=SIMPLEX)
+causes = stored.read_run(f"causes_{MAIN}").table.set_index("case")["factor"]
+pooled = stored.read_run(f"penultimate_{SIMPLEX}").table.set_index(["score", "stage"])["fpr95"]
+their_factor = report.paper_gains()
+their_compact = report.paper("cifar100", "opl", [3]).query("d == 1024").set_index("stage")
+their_loss = their_compact["compactness"]["before"] - their_compact["compactness"]["ICR 5"]
+theirs = report.paper("cifar10", "cider", [8]).query("d == 1024").set_index("stage")
+theirs = theirs["orthogonality"]
 
-assert cosines["ICR 5"][usual].max() < 0.002 < 0.009 < floor.min()
-assert hundred["factor"].max() < 6 < 10 < tight["factor"].min()
-assert hundred["compactness"].max() < -0.04 < -0.002 < tight["compactness"].min()
-assert abs(logistic).max() < 0.01
-assert losing.max() < 0 < gaining.min()
-assert (
-    dcr.groupby("embedding").mean() < hundred["logistic_top1"].groupby("embedding").mean()
-).all()
-assert hundred["auroc"].min() < -0.05 < auroc[cider].min()
-assert found["factor"][~usual].max() < 3
-assert rocchio[~usual].max() < 0
+assert left.max() < 0.001 < 0.009 < floor.min()
+assert 0.4 < factor[MAIN] / their_factor["cifar100", "opl"] < 0.6
+assert factor[TEN] > their_factor["cifar10", "opl"]
+assert abs(compact[TEN]) < 0.001
+assert 3.5 < -compact[MAIN] / their_loss < 4.5
+assert abs(found["logistic_top1"]).max() < 0.01
+assert dcr[MAIN] < -0.01
+assert max(factor[SIMPLEX], looser["factor"].max()) < 3
 assert abs(lifted).max() < 0.002
-assert theirs[["before", *(f"ICR {t}" for t in range(1, 6))]].is_monotonic_decreasing
+assert abs(pooled["mahalanobis", "ICR 5"] - pooled["mahalanobis", "before"]) < 0.01
+assert (modern["factor"] < factor[MAIN]).all()
+assert (modern["compactness"] < compact[MAIN]).all()
+assert theirs[rounds.columns].is_monotonic_decreasing
 plots.say(f"""
 ## The verdicts
 
 We paraphrase each claim. Only the words in quotation marks are the paper's.
 
 ICR makes the classes "completely orthogonal" (the abstract).
-: **Yes, for the means of the training set.** Five rounds leave a mean |cos| of at most
-  {cosines["ICR 5"][usual].max():.4f}, apart from the last case below. The means of the test set
-  stop at {report.between(floor, "test_cosine")}.
+: **Yes, for the means of the training set.** On the ResNet-9s, five rounds leave a mean |cos| of
+  {left.min():.0e} to {left.max():.0e}. The means of the test set stop at
+  {report.between(floor, "test_cosine")}.
 
-Each round gains about one decimal place of orthogonality (section 3.1, on CIFAR-100).
-: **Yes, if the means are independent, and the classes as compact as the paper's.** That is a factor
-  of ten, and its Table 3 has {report.paper_gains()["cifar100", "opl"]:.1f}. Our ResNet-9 with OPL
-  on CIFAR-10 meets both conditions: it has {report.between(tight["factor"], "factor")} over five
-  rounds, and more until it reaches rounding error. The paper has
-  {report.paper_gains()["cifar10", "opl"]:.0f}. On CIFAR-100 our classes are less compact: the
-  ResNet-9 has {report.between(main["factor"], "factor")}, and the DINOv2 heads
-  {report.between(hundred["factor"].drop("resnet9_cifar100_opl"), "factor")}.
+Each round gains about one decimal place of orthogonality (section 3.1, with OPL on CIFAR-100).
+: **On our network, a round gains about half that factor.** We have {factor[MAIN]:.1f}, and the
+  paper's Table 3 has {their_factor["cifar100", "opl"]:.1f}. The rate depends on the embedding. With
+  our classes shrunk to the paper's compactness it is {causes["spread × 0.7"]:.1f}, and for classes
+  whose means lie apart it is {causes["means apart"]:.1f} ({{ref}}`ch-rectified`). With OPL on
+  CIFAR-10 we have about {round(factor[TEN], -2):.0f}, and the paper
+  {their_factor["cifar10", "opl"]:.0f}.
 
 Compactness "stays about the same" (section 3.1).
-: **Yes, on the same conditions.** OPL on CIFAR-10 loses at most
-  {report.number(-tight["compactness"].min(), "compactness")}. On CIFAR-100 the ResNet-9 loses
-  {report.between(-main["compactness"], "compactness")}, and the DINOv2 heads more.
+: **Yes with OPL on CIFAR-10. On CIFAR-100 we lose four times what the paper does:**
+  {-compact[MAIN]:.3f} against {their_loss:.3f}. Classes with nearly parallel means pay most.
 
 Accuracy stays "about the same", and sometimes rises a little (the abstract).
-: **Yes for a logistic regression after ICR. The nearest class mean gains or loses a few points.**
-  The logistic regression changes by {report.between(logistic)} points.
-  On CIFAR-100 the nearest class mean gains
-  {report.between(gaining)} points with OPL, and loses {report.between(-losing)} with CIDER. DCR
-  costs the regression more there: {report.between(-dcr)} points.
+: **Yes, after ICR.** A logistic regression changes by {report.between(logistic)} points, and the
+  nearest class mean by {report.between(rocchio)}. DCR costs the regression
+  {report.number(-dcr[MAIN])} points with OPL on CIFAR-100.
 
-Finding outliers shows "a small degradation" (section 3.3).
-: **Yes for CIDER, on which the paper measures it.** The AUROC changes by
-  {report.between(auroc[cider])} points. With OPL, for which the paper claims nothing, it changes by
-  {report.between(auroc[~cider])}. The paper also finds OPL's features worse than guessing, before
-  any rectification. We get that on CIFAR-100 by leaving out the scaling to unit length, but not on
-  CIFAR-10.
+Finding outliers shows "a small degradation" (section 3.3, with CIDER).
+: **Yes on the embedding. On the layer that the paper scores, only with one of its two possible
+  scores.** On CIDER's embedding the AUROC changes by {report.between(auroc.filter(like="cider"))}
+  points. On the penultimate layer for CIFAR-10, the share of textures that pass for inliers rises
+  from {pooled["knn", "before"]:.0%} to {pooled["knn", "ICR 5"]:.0%} under the neighbour score, and
+  stays level under Mahalanobis. With OPL, for which the paper claims nothing, the AUROC changes by
+  {report.between(auroc.filter(like="opl"))} points. The paper also finds OPL's features worse than
+  guessing, before any rectification. We get that on CIFAR-100 by leaving out the scaling to unit
+  length, but not on CIFAR-10.
 
 With CIDER on CIFAR-10, five rounds gain only about one decimal place in all (appendix C.3).
-: **ICR is slow on our ResNet-9 too, and we can say why.** The paper's Table 8 falls in
-  every round, from {theirs["before"]} to {theirs["ICR 5"]}: a factor of
-  {report.paper_gains()["cifar10", "cider"]:.1f} a round. Our ResNet-9 has
-  {report.between(full["factor"], "factor")}, or two decimal places in all, and the looser heads
-  {report.between(looser["factor"], "factor")}. Its means are nearly a simplex, and so nearly
-  dependent. A lift and five rounds bring the ResNet-9's mean |cos| to {with_lift:.0e}, and
-  on no such embedding does the nearest class mean then change by more than
-  {report.number(abs(lifted).max())} points. The paper's means start at a simplex's 1/9 too, which
-  its appendix C.1 explains. So the same cause is *very likely* there, though we do not have its
-  features.
+: **ICR is slow on our ResNet-9 too, and we can say why.** The paper's Table 8 falls in every round,
+  from {theirs["before"]} to {theirs["ICR 5"]}: a factor of {their_factor["cifar10", "cider"]:.1f} a
+  round. Our ResNet-9 has {factor[SIMPLEX]:.1f}, and the looser heads
+  {report.between(looser["factor"], "factor")}. CIDER puts the means nearly at a simplex, where they
+  are dependent. A lift and five rounds bring the ResNet-9's mean |cos| to
+  {cosines["lifted ICR 5"][SIMPLEX].item():.0e}, and the nearest class mean then keeps its accuracy
+  under every head. The paper's means start at a simplex's 1/9 too, which its appendix C.1 explains.
+  So the same cause is *very likely* there, though we do not have its features.
+
+Do the claims carry over to a modern encoder? (The paper does not ask.)
+: **Those on orthogonality and on the regression do.** On the DINOv2 heads, a round has a factor of
+  {report.between(modern["factor"], "factor")}, and the regression changes by
+  {report.between(modern["logistic_top1"])} points. But compactness falls by
+  {report.between(-modern["compactness"], "compactness")}, and the nearest class mean changes by
+  {report.between(modern["rocchio_top1"])} points.
 """)
 
 # %% [markdown]
 # {ref}`ch-dependent-means` has the argument behind that last verdict.
 #
-# The paper also illustrates two uses, and both work as it says. The coordinates can be read, though
-# a network that was trained to name one class seldom records two ({ref}`ch-coordinates`). Zeroing a
-# class's coordinate spares the other classes. It does not hide the class from a model that is
-# trained afterwards, nor does the paper say so; after the package's `remove`, a linear model cannot
-# tell it from all the rest ({ref}`ch-removal`).
+# The paper also illustrates two uses. After rectification an image's scores do fall steeply, if
+# less so than in its pictures. But a second class in the image seldom comes second
+# ({ref}`ch-coordinates`). Zeroing a class's coordinate spares the other classes, as it says. It
+# does not hide the class from a linear model that is trained afterwards; the package's `remove`
+# does ({ref}`ch-removal`).
 #
 # **Not run:** the ResNet-9 with CIDER on CIFAR-100, the paper's 120 epochs, and the outlier sets
 # SVHN, Places365, LSUN and iSUN.
@@ -216,31 +224,32 @@ assert (moved < 0).all()
 # :::{solution-end}
 # :::
 #
-# :::{exercise} Predict, then run: the missing condition
+# :::{exercise} Predict, then run: who pays?
 # :label: ex-claims-compact
 #
-# Move each training sample of the bundled OPL embedding half of the way to its class mean, and then
-# nine tenths of the way. Predict how the factor of a round changes.
+# The audit gives the loss of compactness as one mean. Rectify the bundled OPL embedding, and
+# compute that loss for each class. Predict which kinds of clothing lose most.
 # :::
 #
 # :::{solution-start} ex-claims-compact
 # :class: dropdown
 # :::
 #
-# It grows as the classes shrink. By {prf:ref}`thm-icr-rate`, for two classes a tenth of the width
-# is about ten times the factor. Ten classes behave much the same.
+# Those whose mean is close to another. To open a small angle to 90°, the rotation stretches all the
+# angles between the two means, and the classes with them. A class that starts orthogonal to the
+# rest loses next to nothing.
 
 # %%
-X, y, _, _ = load_embedding("fashion_opl").split()
-means, table = pd.DataFrame(X).groupby(y).transform("mean").to_numpy(), {}
-for share in (0, 0.5, 0.9):
-    Z = X + share * (means - X)
-    history = ICR(3, lift=False).fit(Z, y).orthogonality_
-    table[share] = compactness(Z, y), (history[0] / history[3]) ** (1 / 3)
-pd.DataFrame(table, index=["compactness", "factor a round"]).T.round(2)
+fashion = load_embedding("fashion_opl")
+X, y, _, _ = fashion.split()
+Z, V = ICR().fit_transform(X, y), Rocchio().fit(X, y).means_
+cosine_to_mean = [Rocchio().fit(A, y).decision_function(A)[np.arange(len(y)), y] for A in (X, Z)]
+table = pd.DataFrame({"cosine to the nearest mean": np.sort(V @ V.T)[:, -2]})
+table["compactness lost"] = pd.Series(cosine_to_mean[0] - cosine_to_mean[1]).groupby(y).mean()
+table.set_axis(fashion.class_names).sort_values("compactness lost").round(2)
 
 # %% tags=["checks"]
-assert table[0][1] < table[0.5][1] < table[0.9][1]
+assert table.corr().iloc[0, 1] > 0.7
 
 # %% [markdown]
 # :::{solution-end}

@@ -231,6 +231,7 @@ def show_images(rows, ranks):
     for (name, image, row), one in rows.groupby(["embedding", "image", "row"], sort=False):
         cells = one.assign(text=one["name"] + one["score"].map(" {:z.2f}".format))
         table = cells.pivot(index="rank", columns="stage", values="text")[one["stage"].unique()]
+        image = image.replace(" + ", ", the one most like the class ")
         heading = f"{report.title(name)}: {image}, test image {row:.0f}."
         plots.show_table(table.rename_axis(index=None, columns=None), heading)
 
@@ -254,7 +255,8 @@ if (embedding, network, n_pairs) == ("fashion_opl", "fashion_opl", 500):
     plots.say(
         "**On these ten classes, rectification hardly helps.** The two classes come first and "
         f"second in {top_two['before']:.0%} of the images before it, and in {top_two['ICR']:.0%} "
-        "after ICR. The tables below have the scores of two unspliced images."
+        f"after ICR. The share with both in the top five even falls, from {top_five['before']:.0%} "
+        f"to {top_five['ICR']:.0%}. The tables below have the scores of two unspliced images."
     )
 show_images(live, ranks=3)
 
@@ -279,16 +281,18 @@ ax.set(xlabel="rank of the score", ylabel="mean over 10,000 images", xticks=rang
 ax.legend(STYLES)
 plots.show(
     fig,
-    caption="The six highest scores of a test image, on average. The steep fall that the paper "
-    "shows is typical.",
+    caption="The six highest scores of a test image, on average. After rectification they fall "
+    "steeply.",
     alt="Three falling curves. The curve before rectification falls slowly, and the other two drop "
     "after the first point.",
 )
 plots.say(provenance)
 
 # %% [markdown]
-# **It is.** The first test orange behaves as in the paper's Figure 2: other fruit and vegetables
-# score high before, and far lower after ICR. But DCR takes this orange for a sweet pepper.
+# **The fall is typical, but less steep than in the paper's pictures.** As in its Figure 2, other
+# fruit and vegetables score high on the first test orange before rectification, and far lower after
+# ICR. But the paper's second score is then below 0.01, and ours is about 0.3, as it is on average.
+# And DCR takes this orange for a sweet pepper.
 #
 # We do not know which hamster the paper's Figure 3 shows, and took the one that scores highest as
 # an apple. As there, rabbits, mice and squirrels bury everything else before rectification. After
@@ -306,10 +310,14 @@ assert np.allclose(hamster["score"]["ICR"][1:], hamster["score"]["ICR, removed"]
 
 # %% [markdown]
 # The folded tables have a woman, a man and a worm, as in the paper's Figure 6. These are the first
-# of each class, and not chosen: after rectification, the worm is taken for a snake.
+# of each class, and not chosen. On the paper's three, every method is right. On ours, ICR takes the
+# worm for a snake, and DCR is right only on the woman.
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show more images"}
 show_images(ours[~ours["image"].isin(["orange", "hamster + apple"])], ranks=5)
+first = ours.query("part == 'image' and rank == 1").pivot(index="image", columns="stage")["name"]
+assert list(first["ICR"][["woman", "man", "worm"]]) == ["woman", "man", "snake"]
+assert list(first.index[first["DCR"] == first.index]) == ["woman"]
 
 # %% tags=["remove-input"]
 show_spliced(ours)

@@ -172,10 +172,10 @@ if (embeddings, k, limit) == ("fashion_opl,fashion_cider", None, 500) and 5 in c
 #
 # ## What does rectification cost on CIFAR?
 #
-# We ran this notebook on the three ResNet-9s ({ref}`ch-train`), with all 10,000 test images and up
-# to as many of each set of outliers. For CIFAR-100 we also ran it on the heads of
-# {ref}`ch-dimension`, small networks on frozen DINOv2 features, with three seeds and 1,000 images
-# of each set. The outliers are textures, the other CIFAR, MNIST and Fashion-MNIST.
+# We ran this notebook on the ResNet-9s ({ref}`ch-train`), with all 10,000 test images and up to as
+# many of each set of outliers: textures, the other CIFAR, MNIST and Fashion-MNIST. To see what
+# carries over to a modern encoder, the first two tables also have the heads that
+# {ref}`ch-dimension` trains on DINOv2, with three seeds and 1,000 images of each set.
 
 # %% tags=["remove-input"]
 ours, provenance = report.stored_rows("detection")
@@ -192,10 +192,10 @@ def by_stage(values, score, stages):
 for score in SCORES[:2]:
     parts = (
         by_stage(mean, score, ["before"]),
-        by_stage(change, score, ["DCR", "ICR 5", "lifted ICR 5"]),
+        by_stage(change, score, ["DCR", "ICR 5"]),
     )
     plots.show_table(
-        pd.concat(parts, axis=1).fillna("–"),
+        pd.concat(parts, axis=1),
         f"The {report.title(score)} score: AUROC before (%), and its change in points.",
     )
 theirs = published("rectification_outliers").query("outliers == 'average'")
@@ -205,6 +205,7 @@ gain = change["auroc"].groupby(["score", "stage", "embedding"]).mean()
 assert gain["knn", "ICR 5"].filter(like="cider").between(-0.02, 0).all()
 assert abs(gain["knn", "lifted ICR 5"].filter(like="cifar10_cider")).max() < 0.001
 assert abs(gain["mahalanobis"]).max() < 0.01
+ours = ours[ours["embedding"].str.startswith("resnet9")]
 plots.say(
     "The figures are means over the four sets, ± the deviation over any seeds. In the paper, "
     f"five rounds change CIDER's AUROC by {report.number(cost.loc['cifar100', 'auroc'])} points on "
@@ -213,49 +214,51 @@ plots.say(
 
 # %% [markdown]
 # **With CIDER, the only loss for which the paper measures it, the embedding's neighbour score
-# loses a point or two.** That agrees with the paper on CIFAR-100. On CIFAR-10 the paper loses
-# nothing, and our Mahalanobis score comes nearer to that. With the lift, neither score loses there.
-# (The DINOv2 runs lifted along the point $p$ of {prf:ref}`def-lift`, and not in the package's
-# direction.)
+# loses a point or two.** On CIFAR-10 the paper loses nothing, and our Mahalanobis score comes
+# nearer to that. With the lift, neither score loses there.
 #
 # Of the paper's five sets of outliers we have part of one, 10 of the 47 kinds of Textures: SVHN,
-# Places365, LSUN and iSUN were not run. So only one column of its Table 12 can stand beside ours.
-# For it the paper scores the network's penultimate layer, and not the embedding. So we also ran the
-# ResNet-9's `pooled` features, which are what its head is given ({ref}`ch-dimension`).
+# Places365, LSUN and iSUN were not run. So only one column of its Tables 5, 12 and 15 can stand
+# beside ours. For them the paper scores the network's penultimate layer, and not CIDER's embedding.
+# So we also ran the ResNet-9's `pooled` features, which are what its head is given
+# ({ref}`ch-dimension`).
 
 # %% tags=["remove-input"]
-pooled = stored.read_run("penultimate_resnet9_cifar10_cider")
-printed = published("rectification_outliers").query(
-    "table == 12 and loss == 'cider' and outliers == 'Textures'"
-)
-embedded = ours.query("embedding == 'resnet9_cifar10_cider' and outliers == 'ood_textures_10'")
-columns = {"the paper": printed} | {
+pooled, provenance = report.stored_rows("penultimate")
+pooled["embedding"] = pooled["embedding"].str.removesuffix("_pooled")
+layers = {"pooled": pooled, "embedding": ours.query("outliers == 'ood_textures_10'")}
+printed = published("rectification_outliers").query("table != 5 and outliers == 'Textures'")
+printed["embedding"] = "resnet9_" + printed["dataset"] + "_" + printed["loss"]
+sources = {"the paper": printed} | {
     f"{layer}, {report.title(score)}": rows.query("score == @score")
-    for layer, rows in {"pooled": pooled.table, "embedding": embedded}.items()
+    for layer, rows in layers.items()
     for score in SCORES[:2]
 }
-textures = pd.concat(rows.assign(scored=name) for name, rows in columns.items())
+textures = pd.concat(rows.assign(scored=name) for name, rows in sources.items())
 textures = textures[textures["stage"].isin(["before", "DCR", "ICR 5"])]
-tables = {m: report.by_column(textures, "scored", "stage", m) for m in ("auroc", "fpr95")}
-plots.show_table(
-    pd.concat(tables, axis=1).rename(columns=report.title),
-    "CIDER on CIFAR-10, against textures (%).",
-)
-plots.say(pooled.describe())
+for name in pooled["embedding"].unique():
+    rows = textures.query("embedding == @name")
+    tables = {m: report.by_column(rows, "scored", "stage", m) for m in ("auroc", "fpr95")}
+    table = pd.concat(tables, axis=1).rename(columns=report.title)
+    plots.show_table(table, f"{report.title(name)}, against textures (%).")
+plots.say(provenance)
 
-level = textures.pivot(index="scored", columns="stage", values="auroc")
-behind, lost = level["before"]["the paper"] - level["before"], level["before"] - level["ICR 5"]
-assert behind["pooled, neighbour"] < 0.01 < 0.03 < behind.filter(like="embedding").min()
-assert lost["pooled, neighbour"] > 0.03 > 0.002 > lost.filter(like="Mahalanobis").max()
+level = textures.set_index(["stage", "embedding", "scored"])[["auroc", "fpr95"]]
+start, lost = level.loc["before", "auroc"], (level.loc["before"] - level.loc["ICR 5"]).dropna()
+ten, opl = lost.loc["resnet9_cifar10_cider"], lost.loc["resnet9_cifar100_opl", "auroc"]
+assert abs(start["resnet9_cifar10_cider"][["the paper", "pooled, neighbour"]].diff()).max() < 0.01
+assert ten["auroc"]["pooled, neighbour"] > 0.03 > 0.002 > ten["auroc"].filter(like="Mahal").max()
+assert ten["fpr95"]["pooled, neighbour"] < -0.15
+assert opl["pooled, neighbour"] > 0.3 > 0.05 < opl["pooled, Mahalanobis"]
 
 # %% [markdown]
-# **Before rectification, the neighbour score on the pooled features is within a point of the
-# paper's figure.** But then it loses three points, where the paper loses none. The Mahalanobis
-# score loses next to nothing, from a lower start. We do not know which score the paper took, and
-# our textures are only a part of its own.
+# **With CIDER on CIFAR-10, the neighbour score on the pooled features starts within a point of the
+# paper's figure.** But then it loses three points of AUROC, and its FPR95 rises by sixteen, where
+# the paper's stay as they were. The Mahalanobis score loses next to nothing, from a lower start. We
+# do not know which score the paper took, and our textures are only a part of its own.
 #
-# The levels of the DINOv2 heads cannot be set beside the paper's. DINOv2 was pretrained on a great
-# many pictures, so an outlier is new to our head, but may well be familiar to DINOv2 itself.
+# **On the pooled features of OPL's network for CIFAR-100, rectification harms both scores**, and
+# the neighbour score falls to guessing. No loss has made the classes compact in that layer.
 #
 # A mean over four sets can hide much. Here are the sets one by one.
 
@@ -266,18 +269,17 @@ plots.show_table(
     report.by_column(moved, "embedding", "outliers", "auroc"),
     "The neighbour score: the change in AUROC after five rounds, in points.",
 )
-assert each["ICR 5"]["dinov2_cifar100_opl"].xs("mnist_12k", level="outliers").max() < 0.5
-assert (
-    moved.query("embedding == 'dinov2_cifar100_opl' and outliers == 'cifar10_12k'")["auroc"].min()
-    > 0
-)
+shift = moved.query("embedding == 'resnet9_cifar100_opl'").set_index("outliers")["auroc"]
+assert shift.idxmin() == "mnist_12k"
+assert shift["cifar10"] > 0
 
 # %% [markdown]
 # **With OPL on CIFAR-100 the neighbour score changes far more**, and not always for the worse. It
-# gains against CIFAR-10, and loses most against MNIST: on the DINOv2 heads it falls below guessing.
-# These embeddings have some nearly parallel means, so rectification moves the features far, the
-# outliers' too. The Mahalanobis score hardly changes. So choose that score, or test
-# yours again after rectifying. The folded tables have every set and stage, ours and the paper's.
+# gains against CIFAR-10, and loses most against MNIST. This embedding has some nearly parallel
+# means, so rectification moves the features far, the outliers' too. On the embeddings, the
+# Mahalanobis score hardly changes. So rectify the layer that the loss was trained on, prefer that
+# score, and test it again afterwards. The folded tables have every set and stage, ours and the
+# paper's.
 
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show each set of outliers"}
@@ -305,6 +307,7 @@ for (table, dataset), rows in published("rectification_outliers").groupby(["tabl
 
 # %% tags=["remove-input"]
 before = mean.xs("before", level="stage").reset_index()
+before = before[before["embedding"].isin(ours["embedding"])]
 lengths = before[before["score"].isin(["knn", "knn, raw lengths", "shortness"])]
 lengths = lengths.replace({"knn": "unit length", "knn, raw lengths": "raw length"})
 tables = {m: report.by_column(lengths, "embedding", "score", m) for m in ("auroc", "fpr95")}
@@ -320,34 +323,36 @@ assert level["unit length"].min() > 0.75
 assert (level["unit length"] - level["raw length"]).min() > 0.1
 assert level["raw length"]["resnet9_cifar10_opl"] > 0.75
 assert level["raw length"].filter(like="opl").min() < 0.5 < level["shortness"].min()
-opl = theirs.xs(("opl", "before"), level=[1, 2])
-raw = level["raw length"]["resnet9_cifar100_opl"]
-assert abs(raw - opl["auroc"]["cifar100"]) < 0.03
-pooled = stored.read_run("penultimate_resnet9_cifar100_opl")
-layer = pooled.table.query("stage == 'before'").set_index("score")["auroc"]
-plots.say(
-    f"The paper's OPL has an AUROC of {report.between(opl['auroc'])}%, and an FPR95 of "
-    f"{report.between(opl['fpr95'])}%. On the pooled features of our ResNet-9 for CIFAR-100, "
-    f"against textures, the AUROC is {layer['knn']:.0%} with the scaling and "
-    f"{layer['knn, raw lengths']:.0%} without.\n\n{pooled.describe()}"
+raw = {
+    layer: rows.query("score == 'knn, raw lengths'").set_index("embedding")["auroc"]
+    for layer, rows in layers.items()
+}
+table = pd.DataFrame({"the paper": start.xs("the paper", level="scored")} | raw)
+table = table.loc[ours["embedding"].unique()].rename(index=report.title).rename_axis(None)
+plots.show_table(
+    table.map(report.number, na_action="ignore").fillna("–"),
+    "Against textures: the paper's AUROC, and ours with raw lengths (%).",
 )
+gap = (raw["embedding"] - start.xs("the paper", level="scored")).filter(like="opl")
+assert abs(gap["resnet9_cifar100_opl"]) < 0.01 < 0.3 < gap["resnet9_cifar10_opl"]
+assert raw["pooled"].max() < 0.5
 
 # %% [markdown]
-# **With unit lengths, our OPL features find outliers far better than guessing.**
-# With raw lengths every embedding loses ten points or more, and OPL's on CIFAR-100 fall below
-# guessing. The column *shortness* shows why: that alone is a detector, and the raw distance works
-# against it.
+# **With unit lengths, our OPL features find outliers far better than guessing.** With raw lengths
+# every embedding loses ten points or more, and the pooled features fall below guessing. The column
+# *shortness* shows why: that alone is a detector, and the raw distance works against it.
 #
-# We saved both kinds of features before any scaling. But CIDER's published network scales them as
-# its last step, and OPL's does not. So a missing scaling would strike OPL alone, as in the paper.
-# **On CIFAR-100 that brings our ResNet-9 within three points of the paper's figure, but on CIFAR-10
-# it stays far above.** We have not seen the paper's code, so this is a possible cause and no more.
+# Could that be the paper's cause? **On CIFAR-100, raw lengths give its figure for OPL against
+# textures to within a point, but on CIFAR-10 ours stays far above.** And CIDER's features suffer
+# too, so the paper would have had to scale those and not OPL's. We have not seen its code, so this
+# is a possible cause and no more.
 #
 # ## What to remember
 #
 # - Distances from compact classes find outliers. Scale the features to unit length first.
-# - Rectification costs the neighbour score one to three points under CIDER. Under OPL it can change
-#   it greatly, either way. The Mahalanobis score hardly changes.
+# - Rectification costs the neighbour score one to three points of AUROC under CIDER. Under OPL it
+#   can change it greatly, either way. The Mahalanobis score is the steadier, and hardly changes on
+#   the layer that the loss was trained on.
 # - An AUROC below 50% is no weak score, but one that points the wrong way. Check the scaling first.
 #
 # ## Exercises

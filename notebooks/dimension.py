@@ -5,7 +5,7 @@
 # More dimensions leave more room for right angles. The paper {cite:p}`anonymous_rectification`
 # trains embeddings of 64 to 1024 dimensions, and finds that the class means come nearer to
 # orthogonal as $d$ grows, but never near enough. That is its case for a second phase. We repeat its
-# Tables 1, 2, 6 and 7, and its Figures 5 and 9.
+# Tables 1, 2, 6 and 7, and its Figures 5 and 9. (Our copy lacks the numbers of Table 6.)
 #
 # **Aims.** To measure orthogonality, compactness and accuracy against $d$. To know how much of the
 # overlap is for lack of room.
@@ -25,7 +25,7 @@ losses = "opl,cider"  # any of opl, cider, mcr2, and none for the cross-entropy 
 form = "authors"  # the losses as in their authors' code, or as in the "paper"
 sizes = "4,16,64"  # the values of d
 seeds = 1  # how many heads of each kind
-hidden = 64  # the size of the hidden layer, a multiple of 8
+hidden = 64  # the size of the hidden layer
 epochs = 3
 batch_size = 128
 learning_rate = 0.005  # at its peak
@@ -57,7 +57,7 @@ given = parameters.collect(
     "features losses form sizes seeds hidden epochs batch_size learning_rate momentum precision "
     "device folder csv cosines_csv cache",
 )
-settings = ["form", "epochs", "batch_size", "learning_rate", "momentum", "precision"]
+settings = ["form", "hidden", "epochs", "batch_size", "learning_rate", "momentum", "precision"]
 common = Recipe(**{name: given[name] for name in settings})
 kinds, widths = parameters.items("losses", losses), parameters.numbers("sizes", sizes, int)
 
@@ -67,7 +67,7 @@ kinds, widths = parameters.items("losses", losses), parameters.numbers("sizes", 
 
 # %% tags=["nbval-ignore-output"]
 frozen = load_embedding(features)
-grid = recipes(common, kinds, widths, seeds, hidden)
+grid = recipes(common, kinds, widths, seeds)
 live, live_cosines = heads(frozen, grid, device, folder, cache)
 
 X, y, X_test, y_test = frozen.split(np.float32, unit=False)
@@ -183,45 +183,48 @@ plots.say(
 resnet, provenance = report.stored_rows("dimension_resnet9_cifar100")
 show_sizes(resnet, "cifar100", "opl", "OPL on CIFAR-100, by d [the paper's Tables 1 and 2].")
 cos = resnet.query("part == 'train'").set_index("d")["orthogonality"]
-top1 = resnet.query("part == 'test'").set_index("d")["softmax_top1"]
+top1, nearest = (
+    resnet.query("part == 'test'").set_index("d")[m] for m in ("softmax_top1", "rocchio_top1")
+)
 assert cos.is_monotonic_decreasing
 assert cos.min() > 0.03
 plots.say(
     "**On CIFAR-100, width helps but is not enough, as the paper says.** The mean |cos| falls from "
-    f"{cos[64]:.3f} to {cos[1024]:.3f}, and the accuracy rises from {top1[64]:.1%} to "
-    f"{top1[1024]:.1%}. Both stay below the paper's figures.\n\n{provenance}"
+    f"{cos[64]:.3f} to {cos[1024]:.3f}, which is nearer to orthogonal than the paper's means. The "
+    f"softmax's accuracy rises from {top1[64]:.1%} to {top1[1024]:.1%}, and stays below the "
+    f"paper's. Rocchio gains more, from {nearest[64]:.1%} to {nearest[1024]:.1%}.\n\n{provenance}"
 )
 
 # %% [markdown]
 # ## And on a modern encoder?
 #
-# Does that carry over? On CIFAR-100 we also ran both losses, five sizes and
-# three seeds on the frozen features of `facebook/dinov2-small`
-# {cite:p}`oquab2024dinov2`, a public vision transformer that was trained without labels. We enlarge
-# each image to 98 × 98 pixels, and keep its class token and its mean patch token: 768 numbers.
-# That took a quarter of an hour, on one core with bfloat16:
+# Does that carry over? On CIFAR-100 we also trained heads on the frozen features of
+# `facebook/dinov2-small` {cite:p}`oquab2024dinov2`, a public vision transformer that was trained
+# without labels. We enlarge each image to 98 × 98 pixels, and keep its class token and its mean
+# patch token: 768 numbers. That took a quarter of an hour, on one core with bfloat16:
 #
 # ```bash
 # python -m orthoclass.experiments.backbone cifar100 dinov2_cifar100.npz --size 98 --precision bfloat16 --limit 1000 --outliers ood_textures_10,cifar10_12k,mnist_12k,fashion_mnist
 # ```
 #
-# That command needs the extra `backbone`, and it downloads the model and the images.
-# The size of 98 and the heads' settings were chosen on
-# training images alone.
+# That command needs the extra `backbone`, and it downloads the model and the images. These heads
+# are what a practitioner would train today: for eight epochs, with each loss in its *authors'*
+# form. So they differ from those above in more than the encoder. The size of 98 and the heads'
+# settings were chosen on training images alone.
 
 # %% tags=["remove-input"]
 ours, provenance = report.stored_rows("dimension_cifar100")
 fig, axes = plots.subplots(2, 2, figsize=(6.4, 5.2))
 for ax, measure in zip(axes.flat, PANELS, strict=False):
-    against_d(ax, ours, measure, "cifar100")
+    against_d(ax, ours, measure)
 axes[0, 0].set(ylim=0)
 axes[1, 1].axis("off")
 axes[1, 1].legend(*axes[0, 0].get_legend_handles_labels(), loc="center")
 plots.show(
     fig,
-    caption="CIFAR-100: our heads on DINOv2 (solid, with the range over the seeds), and the "
-    "paper's ResNet-9 (dashed). The mean |cos| and the compactness are the training set's, and the "
-    "accuracy is the test set's. Width lowers the mean |cos| a little, and never to zero.",
+    caption="Heads on DINOv2 for CIFAR-100, with the range over the seeds. The mean |cos| and the "
+    "compactness are the training set's, and the accuracy is the test set's. Width lowers the mean "
+    "|cos| a little, and never to zero.",
     alt="Three panels against the size: the mean absolute cosine, with no curve reaching zero, and "
     "compactness and accuracy, which are mostly level.",
 )
@@ -231,34 +234,17 @@ plots.say(provenance)
 by = ["loss", "d"]
 cos = ours.query("part == 'train'").groupby(by)["orthogonality"].mean()
 top1 = ours.query("part == 'test'").groupby(by)["softmax_top1"].mean()
-theirs = {loss: report.paper("cifar100", loss, [1, 2]).groupby("d").max() for loss in LOSSES[:2]}
-assert top1[LOSSES[:2]].min() > theirs["opl"]["softmax_top1"].max()
 assert cos["opl", 1024] < cos["opl", 64]
 assert cos.min() > 0.01
 assert abs(cos["cider", 1024] - cos["cider", 64]) < 0.02
 assert max(top1[loss, 1024] - top1[loss, 64] for loss in LOSSES[:3]) < 0.01
 plots.say(
-    "**Here no size makes the means orthogonal.** On CIFAR-100, "
-    f"from $d = 64$ to 1024, OPL's mean |cos| falls from {cos['opl', 64]:.2f} to "
-    f"{cos['opl', 1024]:.2f}, where the paper has {theirs['opl']['orthogonality'][64]:.2f} and "
-    f"{theirs['opl']['orthogonality'][1024]:.2f}. "
-    f"CIDER's hardly moves, from {cos['cider', 64]:.2f} to {cos['cider', 1024]:.2f}, where the "
-    f"paper's falls from {theirs['cider']['orthogonality'][64]:.2f} to "
-    f"{theirs['cider']['orthogonality'][1024]:.2f}. MCR², with one seed, comes nearest, at "
-    f"{report.between(cos['mcr2'], 'orthogonality')}.\n\n"
-    "Sixteen times the dimensions gain less than a point of accuracy, or lose some. It is "
-    f"{report.between(top1['opl'])}% with OPL, "
-    f"{report.between(top1['cider'])}% with CIDER and {report.between(top1['mcr2'])}% with MCR², "
-    f"against the paper's best of {report.number(theirs['opl']['softmax_top1'].max())}%. Where we "
-    "lead, the credit is the backbone's, and not the losses'. Our classes are less compact than "
-    "the paper's, above all under CIDER, which will slow ICR down. The folded tables have every "
-    "figure."
+    "**Here too no size makes the means orthogonal.** From $d = 64$ to 1024, OPL's mean |cos| "
+    f"falls from {cos['opl', 64]:.2f} to {cos['opl', 1024]:.2f}. CIDER's hardly moves, from "
+    f"{cos['cider', 64]:.2f} to {cos['cider', 1024]:.2f}. MCR², with one seed, comes nearest, at "
+    f"{report.between(cos['mcr2'], 'orthogonality')}. Sixteen times the dimensions gain the "
+    "softmax less than a point, or lose some."
 )
-
-# %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show Tables 1 and 2"}
-plots.say("Each cell is our mean ± deviation over the seeds [and the paper's figure].")
-for loss, rows in ours.groupby("loss", sort=False):
-    show_sizes(rows, "cifar100", loss, f"DINOv2, CIFAR-100, {report.title(loss)}")
 
 # %% [markdown]
 # ## Which classes overlap?
@@ -306,13 +292,15 @@ def heat_maps(dataset, caption):
 heat_maps(
     "cifar100",
     "CIFAR-100: the cosines between the training means of one seed, with similar classes side by "
-    "side. OPL, on the ResNet-9, leaves blocks of classes with large cosines. CIDER, on DINOv2, "
-    "is more even.",
+    "side. These are the new heads. OPL leaves blocks of classes with large cosines. CIDER, on "
+    "DINOv2, is more even.",
 )
 pairs = matrices("cifar100")["opl", 1024]
 pairs = pairs.set_axis(pairs.index, axis=1).where(np.triu(np.ones((100, 100), bool), 1)).stack()
 plots.say(
-    "Under OPL at $d = 1024$, the closest pairs are "
+    f"Under OPL at $d = 1024$, {(pairs.dropna() < 0.02).mean():.0%} of the pairs have a cosine "
+    f"below 0.02, but {(pairs > 0.9).sum()} are above 0.9. So a low mean hides classes that have "
+    "all but merged. The closest are "
     + "; ".join(
         f"{a} and {b} ({cos:.2f})".replace("_", " ") for (a, b), cos in pairs.nlargest(3).items()
     )
@@ -335,7 +323,8 @@ heat_maps(
 #   size did, so there the paper's case for a second phase stands.
 # - Width removes some of the overlap. The classes that still overlap do so because they look alike,
 #   or because the loss asks for it.
-# - Rectification needs $d \ge k$. Beyond that, width bought us at most two points of accuracy.
+# - Rectification needs $d \ge k$. Beyond that, width bought the softmax at most two points of
+#   accuracy, and the nearest class mean up to seven.
 #
 # ## Exercises
 #
@@ -417,7 +406,7 @@ for d, found in table.items():
 
 # %% tags=["nbval-ignore-output"]
 X, y, _, _ = load_embedding("fashion_mnist_6k").split(np.float32)
-network, _ = train(X, y, Recipe(loss="cider", width=16 // 8, n_features=256, epochs=1))
+network, _ = train(X, y, Recipe(loss="cider", hidden=16, n_features=256, epochs=1))
 rank = np.linalg.matrix_rank(embed(network, X), rtol=1e-5)
 print(f"The 256 features have rank {rank}.")
 

@@ -25,6 +25,7 @@ embeddings = "fashion_opl,fashion_cider"  # names or .npz files, with commas
 n_iter = 5  # the rounds of ICR
 C = 1.0  # the inverse of the logistic regression's penalty
 csv = ""  # a file to write two rows for each embedding and stage to
+causes_csv = ""  # a file for the experiment on what sets the rate
 cache = ""  # a folder that keeps finished embeddings, so that a stopped run resumes
 
 # %% tags=["hide-input"]
@@ -33,8 +34,9 @@ import copy
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
 
-from orthoclass import ICR, Rocchio, orthogonality
+from orthoclass import ICR, Rocchio, compactness, orthogonality
 from orthoclass.experiments.notebook import parameters, plots, stored
 from orthoclass.experiments.rectification import report
 from orthoclass.experiments.rectification.embeddings import (
@@ -42,9 +44,9 @@ from orthoclass.experiments.rectification.embeddings import (
     load_embeddings,
     measure_each,
 )
-from orthoclass.experiments.rectification.stages import geometry, stages, top
+from orthoclass.experiments.rectification.stages import fitted, geometry, stages, top
 
-given = parameters.collect(globals(), "embeddings n_iter C csv cache")
+given = parameters.collect(globals(), "embeddings n_iter C csv causes_csv cache")
 
 # %%
 fashion = load_embedding("fashion_opl")
@@ -129,7 +131,7 @@ for name, rows in live.groupby("embedding", sort=False):
 # epochs ({ref}`ch-train`). In each table, the paper's figures are in square brackets.
 
 # %% tags=["remove-input"]
-everything, provenance = report.stored_rows("rectified")
+everything, provenance = report.stored_rows("rectified_resnet9")
 MAIN, OPL, CIDER = "resnet9_cifar100_opl", "resnet9_cifar10_opl", "resnet9_cifar10_cider"
 LOOSER = "resnet9_cifar10_cider_pooled_cider"
 ROUNDS = ["before", *(f"ICR {i}" for i in range(1, 6))]
@@ -162,10 +164,10 @@ plots.say(
     f"**The means become orthogonal, and the accuracy is kept.** Five rounds take the mean |cos| "
     f"from {cos['before']:.3f} to {cos['ICR 5']:.0e}. The regression gains "
     f"{report.number(moved['logistic_top1'])} points, and Rocchio "
-    f"{report.number(moved['rocchio_top1'])}. But a round divides the mean |cos| by {factor:.1f}, "
-    f"where the paper has {report.paper_gains()['cifar100', 'opl']:.1f}, and compactness falls "
-    f"from {compact['before']:.3f} to {compact['ICR 5']:.3f}, further than the paper's. Our "
-    f"network is less accurate than the paper's, and its classes are wider.\n\n{provenance}"
+    f"{report.number(moved['rocchio_top1'])}. But a round divides the mean |cos| by {factor:.1f} "
+    f"on average, where the paper has {report.paper_gains()['cifar100', 'opl']:.1f}, and "
+    f"compactness falls from {compact['before']:.3f} to {compact['ICR 5']:.3f}, further than the "
+    f"paper's. A later section asks why.\n\n{provenance}"
 )
 
 # %% [markdown]
@@ -177,7 +179,7 @@ plots.say(
 # %% tags=["remove-input"]
 fit, held = beside_the_paper(OPL)
 cos, compact = fit["orthogonality"], fit["compactness"]
-factor = (cos["before"] / cos["ICR 3"]) ** (1 / 3)
+factor = report.factor(cos[ROUNDS])
 moved = held.loc["ICR 5", ACCURACIES] - held.loc["before", ACCURACIES]
 assert held.loc["before", ACCURACIES].filter(like="top5").between(0.972, 0.982).all()
 assert factor > report.paper_gains()["cifar10", "opl"]
@@ -187,8 +189,8 @@ assert abs(moved.filter(like="top1")).max() < 0.0005
 plots.say(
     f"**It reproduces, and ours is faster still.** A round divides the mean |cos| by about "
     f"{round(factor, -2):.0f}, where the paper has {report.paper_gains()['cifar10', 'opl']:.0f}. "
-    f"The fourth reaches rounding error, {cos['ICR 5']:.0e}, so the averages over five rounds "
-    "below understate that rate. Our means also start nearer to orthogonal than the paper's. "
+    f"The fourth reaches rounding error, {cos['ICR 5']:.0e}. But our means start far nearer to "
+    "orthogonal than the paper's, so ICR has little to do. "
     f"Compactness stays at {compact['ICR 5']:.3f}, and top-1 accuracy stays as it was. Top-5 "
     f"accuracy changes by {report.between(moved.filter(like='top5'))} points, but starts about two "
     "below the paper's."
@@ -254,15 +256,13 @@ assert abs(table["Rocchio, lifted"]).max() < 0.002
 # %% [markdown]
 # **The looser heads have the paper's symptoms at about the paper's size**, and the paper's
 # compactness and factor lie between theirs and the full network's. So our network's very compact
-# classes are probably what spared it, though the harm does not grow steadily with the width. With
+# classes are probably what spared it, though the loosest classes do not suffer most. With
 # the lift, Rocchio keeps its accuracy in every case. We do not have the paper's features, but the
 # same cause is very likely there.
 #
-# ## What sets the rate, and does it carry over to a modern encoder?
+# ## What sets the rate?
 #
-# We now set the ResNet-9s beside a second kind of embedding of CIFAR-100: one hidden layer, trained
-# with each loss and three seeds on the frozen features of DINOv2, a pretrained vision transformer
-# ({ref}`ch-dimension`).
+# Here are the ResNet-9s round by round.
 
 # %% tags=["remove-input"]
 ours = everything.query("embedding != @LOOSER")
@@ -272,7 +272,7 @@ def round_by_round(names, caption, alt):
     fig, axes = plots.subplots(1, 2, figsize=(6.4, 3.6), sharey=True)
     for ax, name in zip(axes, names, strict=True):
         rows = ours[ours["embedding"] == name]
-        cosines = rows.pivot(index="stage", columns=["part", "seed"], values="orthogonality")
+        cosines = rows.pivot(index="stage", columns="part", values="orthogonality")
         theirs = printed(*report.FAMILIES[name][1:]).query("part == 'train'").set_index("stage")
         lines = ax.semilogy(cosines["train"].loc[ROUNDS].to_numpy(), **plots.class_style(0))[:1]
         lines += ax.semilogy(cosines["test"].loc[ROUNDS].to_numpy(), **plots.class_style(1))[:1]
@@ -285,10 +285,10 @@ def round_by_round(names, caption, alt):
 
 
 round_by_round(
-    [MAIN, "dinov2_cifar100_opl"],
-    "CIFAR-100 with OPL, with a line for each seed. The training means gain at a steady rate, "
-    "though a slower one than the paper's. The test means stop within three rounds.",
-    "Two panels with a logarithmic axis. In each, two curves fall along straight lines while a "
+    [MAIN, MAIN],
+    "CIFAR-100. The training means gain at a steady rate, though a slower one than the paper's. "
+    "The test means stop within three rounds.",
+    "Two panels with a logarithmic axis. On the left, two curves fall along straight lines while a "
     "third levels off.",
 )
 round_by_round(
@@ -307,15 +307,7 @@ plots.show_table(
     ),
     "Five rounds of ICR. A round divides the training means' mean |cos| by the factor.",
 )
-hundred = gains[gains["embedding"].str.contains("cifar100")]
-ten = gains.query("embedding == @OPL")
-assert 2 < hundred["factor"].min() < hundred["factor"].max() < 6 < 10 < ten["factor"].min()
-assert hundred["compactness"].max() < their_compactness["before"] < ten["compactness"].min()
-lost = (hundred["compactness"] - hundred["compactness_after"]).set_axis(hundred["embedding"])
-assert 0.04 < lost[MAIN] < 0.09 < lost.drop(MAIN).min()
-assert (ten["compactness"] - ten["compactness_after"]).max() < 0.002
-assert pd.concat([hundred, ten])["test_cosine"].between(0.009, 0.025).all()
-assert gains.query("embedding == @CIDER")["test_cosine"].between(0.009, 0.025).all()
+assert gains["test_cosine"].between(0.009, 0.025).all()
 plots.say(
     f"With OPL, the paper's factor is {their_gains['cifar100', 'opl']:.1f} on CIFAR-100, where "
     f"compactness goes from {their_compactness['before']:.3f} to {their_compactness['ICR 5']:.3f}. "
@@ -325,12 +317,67 @@ plots.say(
 )
 
 # %% [markdown]
-# **We reach the paper's factor of ten only where the means are independent, and the classes as
-# compact as its own**, which is with OPL on CIFAR-10. On CIFAR-100 our classes are wider, and
-# {prf:ref}`thm-icr-rate` shows for two classes that the width sets the rate. More rounds make up
-# for a slower rate. But wide classes also lose compactness as they are pulled apart, and no round
-# gives that back.
-#
+# Why is our run with OPL on CIFAR-100 slower than the paper's, and why does it lose more
+# compactness? We have two suspects. Our classes are more spread out, and {prf:ref}`thm-icr-rate`
+# shows for two classes that the spread sets the rate. And some of our means are nearly parallel, so
+# that ICR must pull their classes far apart. We can test both by changing the training rows. First
+# we shrink every class towards its mean. Then we keep only classes whose means have cosines below ½
+# with one another, and as a control the same number of random classes.
+
+
+# %%
+def causes(embedding, n_iter):
+    X, y, _, _ = embedding.split()
+    means, V = pd.DataFrame(X).groupby(y).transform("mean").to_numpy(), Rocchio().fit(X, y).means_
+    apart = []
+    for j in range(len(V)):
+        apart += [j] if len(apart) < 2 or (V[apart] @ V[j] < 0.5).all() else []
+    random = np.random.default_rng(0).permutation(len(V))[: len(apart)]
+
+    cases = {f"spread × {s}": (normalize(means + s * (X - means)), y) for s in (1, 0.7, 0.5)}
+    for name, kept in {"means apart": apart, "random classes": random}.items():
+        cases[name] = X[np.isin(y, kept)], y[np.isin(y, kept)]
+    rows = []
+    for case, (A, labels) in cases.items():
+        icr = fitted(ICR(n_iter, lift=False), A, labels)
+        row = {"case": case, "classes": len(icr.classes_), "compactness": compactness(A, labels)}
+        row["compactness_after"] = compactness(icr.transform(A), labels)
+        rows.append(row | {"factor": report.factor(icr.orthogonality_)})
+    return rows
+
+
+# %% tags=["hide-input"]
+def show_causes(rows):
+    for name, one in rows.groupby("embedding", sort=False):
+        one = one.assign(case=one["case"] + one["classes"].map(" ({} classes)".format))
+        measures = ["compactness", "compactness_after", "factor"]
+        plots.show_table(report.by_measure(one, "case", measures), f"{report.title(name)}.")
+
+
+if causes_csv:
+    rows = measure_each(loaded, causes, cache, n_iter=n_iter)
+    stored.write_run(causes_csv, rows, stored.command("rectified", given), [e.data for e in loaded])
+    show_causes(rows)
+
+# %% tags=["remove-input"]
+run = stored.read_run(f"causes_{MAIN}")
+show_causes(run.table)
+found = run.table.set_index("case")
+rate, lost = found["factor"], found["compactness"] - found["compactness_after"]
+assert abs(found["compactness"]["spread × 0.7"] - their_compactness["before"]) < 0.001
+assert rate["spread × 1"] < rate["spread × 0.7"] < 0.75 * their_gains["cifar100", "opl"]
+assert rate["means apart"] > max(their_gains["cifar100", "opl"], 1.5 * rate["random classes"])
+assert lost["means apart"] < lost["random classes"] / 3
+plots.say(
+    "**Both matter, and the spread alone does not explain the gap.** With classes as compact as "
+    f"the paper's, the factor is {rate['spread × 0.7']:.1f}, still short of its "
+    f"{their_gains['cifar100', 'opl']:.1f}. Classes whose means lie apart reach "
+    f"{rate['means apart']:.1f} with no shrinking, and keep their compactness, where random ones "
+    f"have {rate['random classes']:.1f}. More rounds make up for a slower rate. But no round gives "
+    f"back the compactness that close classes lose as they are pulled apart.\n\n{run.describe()}"
+)
+
+# %% [markdown]
 # **The test means stop at a mean |cos| of 0.01 or 0.02**, once the training means are near
 # orthogonal. A mean of new images has a sampling error of its own, which no map can know
 # ({ref}`ex-icr-held-out`). And it includes the images that the network mistakes, which pull it
@@ -356,33 +403,29 @@ for stage in ("ICR 5", "DCR", "linear"):
 
 mean = change.groupby(["stage", "embedding"]).mean()
 logistic, rocchio = (mean[f"{name}_top1"].unstack("stage") for name in ("logistic", "rocchio"))
-on_hundred = [MAIN, "dinov2_cifar100_opl", "dinov2_cifar100_cider"]
 assert abs(logistic["ICR 5"]).max() < 0.01
-assert (mean["logistic_top5"]["ICR 5"] < logistic["ICR 5"])[on_hundred].all()
-assert (rocchio["ICR 5"][on_hundred[:2]] > 0.02).all()
-assert (rocchio["ICR 5"].filter(regex="dinov2.*cider") < -0.01).all()
+assert mean["logistic_top5"]["ICR 5", MAIN] < 0 < logistic["ICR 5"][MAIN]
+assert (mean.loc[("ICR 5", MAIN), ["rocchio_top1", "rocchio_top5"]] > 0.02).all()
 assert -0.005 < rocchio["ICR 5"][CIDER] < 0
-assert logistic.loc[on_hundred].eval("DCR < `ICR 5` < linear").all()
-assert (rocchio["ICR 5"] > rocchio["linear"])[on_hundred[1:]].all()
+assert logistic.loc[[MAIN]].eval("DCR < `ICR 5` < linear").all()
 assert 0 < rocchio["linear"][MAIN] - rocchio["ICR 5"][MAIN] < 0.005
 
 # %% [markdown]
-# **It is kept on every embedding, as in the paper**: after ICR, a logistic regression has its
-# top-1 accuracy to within a point. On CIFAR-100, top-5 accuracy pays more than top-1, and the first
-# exercise shows why.
+# **It is kept on every network, as in the paper**: after ICR, a logistic regression has its top-1
+# accuracy to within a point. On CIFAR-100 its top-5 accuracy pays more. The first exercise shows
+# one way in which that can happen.
 #
-# Rocchio, which the paper prefers, is less steady. It gains on CIFAR-100 with OPL, as it does in
-# the paper. There the means start close together, which a regression can allow for and a nearest
-# mean cannot. With CIDER it loses: little on the full ResNet-9, and a few points on DINOv2.
+# Rocchio, which the paper prefers, is less steady. With OPL on CIFAR-100 it gains, in top-5
+# accuracy too, as it does in the paper. There some means start close together, which a regression
+# can allow for and a nearest mean cannot. With CIDER on CIFAR-10 it loses a little.
 #
-# On CIFAR-100, DCR costs more than ICR does, and the linear control costs the regression least. So
-# for a regression, a single matrix would do: it too makes the means orthogonal. For Rocchio, ICR is
-# ahead of that control on DINOv2, and slightly behind it on the ResNet-9.
+# On CIFAR-100, DCR costs more than ICR does, and the linear control does best of all. So for
+# accuracy a single matrix would do: it too makes the means orthogonal.
 #
-# The folded tables have every measure at every stage, beside the paper's figures.
+# The folded tables have every measure at every stage, beside the paper's figures. (In its Table 10,
+# Rocchio's figures before rectification and after DCR appear to repeat the test set's.)
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show every stage"}
-plots.say("Each cell is our mean ± deviation over the seeds [and the paper's figure].")
 for name, rows in ours.groupby("embedding", sort=False):
     theirs = printed(*report.FAMILIES[name][1:])
     for part in ("train", "test"):
@@ -407,7 +450,7 @@ for name, rows in ours.groupby("embedding", sort=False):
 # %% tags=["remove-input"]
 train = ours.query("part == 'train'")
 fig, axes = plots.subplots(1, 2, figsize=(6.4, 3.4), sharey=True)
-for ax, name in zip(axes, [CIDER, "dinov2_cifar100_cider"], strict=True):
+for ax, name in zip(axes, [CIDER, CIDER], strict=True):
     rows = train.query("embedding == @name").pivot(index="stage", columns="seed").loc[ROUNDS]
     theirs = printed(*report.FAMILIES[name][1:]).query("part == 'train'").set_index("stage")
     lines = ax.plot(100 * rows["logistic_top1"].to_numpy(float), **plots.class_style(2))[:1]
@@ -420,9 +463,9 @@ fig.legend(
 )
 plots.show(
     fig,
-    caption="The training accuracy of the logistic regression, with a line for each seed. Fitted "
-    "again, it hardly falls. Kept from before rectification, it falls as the paper's does.",
-    alt="Two panels. In each, one bundle of lines stays level, and another falls beside the dashed "
+    caption="The training accuracy of the logistic regression. Fitted again, it hardly falls. "
+    "Kept from before rectification, it falls, and so does the paper's.",
+    alt="Two panels. In each, one line stays level, and another falls beside the dashed "
     "line of the paper.",
 )
 last = everything.query("part == 'train' and stage == 'ICR 5'")
@@ -435,25 +478,62 @@ cider = ours[ours["embedding"].str.endswith("cider")].set_index(
 )
 fall = (cider.xs("before") - cider.xs("ICR 5"))[["logistic_top1", "stale_top1"]]
 assert fall.xs("train")["logistic_top1"].max() < 0.02
-assert fall["stale_top1"].drop(CIDER, level="embedding").min() > 0.1  # on the test set too
+assert last.query("embedding == @MAIN")["stale_top1"].item() < 0.95
 assert last.query("embedding == @LOOSER")["stale_top1"].between(0.8, 0.869).all()
 assert fall["stale_top1"].xs(CIDER, level="embedding").between(0.07, 0.13).all()
 
 # %% [markdown]
 # **A classifier that was not fitted again would explain the fall**, with no fault in ICR itself.
 # On the full ResNet-9 such a classifier falls most of the way that the paper's does, and under the
-# looser heads a little further than the paper's. On DINOv2, where our classes are wider, it
-# falls further still. One that is fitted again loses little or nothing.
+# looser heads a little further than the paper's. One that is fitted again loses little or
+# nothing.
 #
-# Two things speak against it, and we do not have the authors' code. The paper's section 2 says that
-# its regression is fitted on the rectified features. And our old classifier also loses on the test
-# set, where the paper's does not. Its training and test figures may come from different
-# classifiers.
+# Three things speak against it, and we do not have the authors' code. The paper's section 2 says
+# that its regression is fitted on the rectified features. Our old classifier also loses on the test
+# set, where the paper's does not. And it loses with OPL on CIFAR-100, where the paper's Table 13
+# stays level. So the paper's tables would have to come from different classifiers.
 #
+# ## Does it carry over to a modern encoder?
+#
+# We also rectified the heads that {ref}`ch-dimension` trains on DINOv2, a pretrained vision
+# transformer. They have three seeds each, and the losses in their authors' forms.
+
+# %% tags=["remove-input"]
+modern, provenance = report.stored_rows("rectified_dinov2")
+gains = report.gains(modern)
+plots.show_table(
+    report.by_measure(
+        gains, "embedding", ["factor", "test_cosine", "compactness", "compactness_after"]
+    ),
+    "Heads on DINOv2, under five rounds of ICR: mean ± deviation over the seeds.",
+)
+test = modern.query("part == 'test'").set_index(["embedding", "seed", "stage"])[ACCURACIES[::2]]
+change = (test - test.xs("before", level="stage")).reindex(test.index).reset_index()
+change = change[change["stage"].isin(["ICR 5", "DCR", "linear"])]
+tables = {m: report.by_column(change, "embedding", "stage", m) for m in ACCURACIES[::2]}
+plots.show_table(
+    pd.concat(tables, axis=1).rename(columns=report.title), "The change of accuracy, in points."
+)
+mean = change.groupby(["stage", "embedding"])[ACCURACIES[::2]].mean()
+logistic, rocchio = (mean[f"{name}_top1"].unstack("stage") for name in ("logistic", "rocchio"))
+assert gains["factor"].between(2, 5).all()
+assert (gains["compactness"] - gains["compactness_after"]).min() > 0.09
+assert abs(logistic["ICR 5"]).max() < 0.01
+assert rocchio["ICR 5"]["dinov2_cifar100_cider"] < -0.01 < 0.02 < rocchio["ICR 5"].max()
+assert (rocchio["ICR 5"] > rocchio["linear"]).all()
+plots.say(
+    "**It does, more slowly.** These classes are more spread out, so a round gains less and "
+    "compactness falls further. The regression again keeps its accuracy to within a point. Rocchio "
+    "gains with OPL and loses with CIDER, and here it does better after ICR than after the linear "
+    f"control.\n\n{provenance}"
+)
+
+# %% [markdown]
 # ## What to remember
 #
 # - If the training means are independent, each round of ICR divides their mean |cos| by a steady
-#   factor, which grows with the compactness of the classes. The test means stop at 0.01 or 0.02.
+#   factor. Compact classes and means that lie apart both raise it. The test means stop at 0.01 or
+#   0.02.
 # - A logistic regression that is fitted after the rectification kept its top-1 accuracy on all
 #   these embeddings. Top-5 accuracy pays a little. Rocchio gains or loses a few points.
 # - CIDER on ten classes ends at a simplex. ICR is slow there, and the lift mends it.
@@ -532,8 +612,8 @@ for n in (100, 1000, 5000):
 pd.DataFrame(table, index=["fitted rows", "test rows"]).T.map("{:.1e}".format)
 
 # %% tags=["checks"]
-fitted, held = np.array(list(table.values())).T
-assert (fitted < held / 10).all()
+seen, held = np.array(list(table.values())).T
+assert (seen < held / 10).all()
 assert held[-1] < held[0]
 
 # %% [markdown]

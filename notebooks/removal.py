@@ -7,7 +7,9 @@
 # keep a protected trait out of a decision. We ask two questions. Are the other classes spared? And
 # can a model that is trained afterwards still find the class?
 #
-# The paper promises only the first. But anyone who passes the features on needs the second too.
+# The paper promises the first. It also says that a trait's association is eliminated, for
+# classifiers that only read the class coordinates. But anyone who passes the features on cannot
+# choose the classifier, and needs the second answer too.
 #
 # **Aims.** To compare four ways of removing a class. To prove when a linear classifier can still
 # find it, and to prevent that. To know what removal does not guarantee.
@@ -376,15 +378,17 @@ assert kept["icr"] == kept["icr, kept"]
 assert kept["nothing"] - refitted["projection"] < (kept["nothing"] - kept["projection"]) / 2
 plots.say(
     "**It does.** Projection takes the neighbours' recall from "
-    f"{report.number(kept['nothing'])}% to {report.number(kept['projection'])}%, and zeroing "
-    "costs them nothing. (A classifier that is "
-    "fitted again recovers most of that loss, so projection moves the neighbours and does not "
-    f"destroy them.) After zeroing, the linear probe still has {report.number(linear['icr'])}%. "
+    f"{report.number(kept['nothing'])}% to {report.number(refitted['projection'])}%, and to "
+    f"{report.number(kept['projection'])}% if the classifier is not fitted again. Zeroing costs "
+    "them nothing, since their means have next to nothing in that coordinate. "
+    f"After zeroing, the linear probe still has {report.number(linear['icr'])}%. "
     f"After `remove` it has {report.number(linear['blind'])}%, and the distance probe "
     f"{report.number(mean['distance_probe']['blind'])}%. Projecting out the hamster takes the "
     f"recall of its neighbours ({hamster['neighbours'].iloc[0]}) from "
-    f"{hamster['near_recall']['nothing']:.0%} to {hamster['near_recall']['projection']:.0%}; after "
-    f"ICR they keep their {hamster['near_recall']['icr']:.0%}.\n\n{provenance}"
+    f"{hamster['near_recall']['nothing']:.0%} to "
+    f"{hamster['near_recall_refitted']['projection']:.0%}, or without a new fit to "
+    f"{hamster['near_recall']['projection']:.0%}. After ICR they keep their "
+    f"{hamster['near_recall']['icr']:.0%}.\n\n{provenance}"
 )
 
 # %% [markdown]

@@ -26,6 +26,7 @@ momentum = None  # of CIDER's prototypes; None follows the form
 width = 8  # the channels of the first convolution; the full network has 64
 n_features = 64  # the size d of the embedding
 head = "auto"  # "linear", "relu", "mlp" or "mlp_relu"; "auto" follows the loss
+hidden = 0  # the units in the hidden layer of an "mlp" head; 0 for 8 × width
 epochs = 2
 head_epochs = 0  # further epochs of the head alone, on images that are not augmented
 batch_size = 128
@@ -207,11 +208,35 @@ assert -0.01 < hundred["compactness"] < 0
 plots.say(
     "**On CIFAR-10 the accuracies are within a point of the paper's. On CIFAR-100 the softmax is "
     f"{-100 * hundred['softmax_top1']:.1f} points short of it, and Rocchio "
-    f"{-100 * hundred['rocchio_top1']:.1f}.** The head's own epochs fit the training set closely, "
-    "and pay for that on the test set. The geometry is near the paper's in all three: compactness "
-    "is at most 0.01 lower, and with OPL the means are nearer to orthogonal. Each network has one "
-    "seed. The minutes are in float32 on one CPU core, with a second for part of the run on "
-    f"CIFAR-100.\n\n{provenance}"
+    f"{-100 * hundred['rocchio_top1']:.1f}.** The classes are a little wider than the paper's on "
+    "CIFAR-100, and tighter with CIDER on CIFAR-10. With OPL the means are nearer to orthogonal. "
+    "Each network has one seed. The minutes are in float32 on one CPU core, with a second for "
+    f"part of the run on CIFAR-100.\n\n{provenance}"
+)
+
+# %% [markdown]
+# Where does the accuracy on CIFAR-100 go? Here is the same network before the head's own epochs.
+
+# %% tags=["remove-input"]
+bodies, provenance = stored.read_runs("body_")
+phases = pd.concat([bodies, runs.query("dataset == 'cifar100'")])
+phases = phases.dropna(subset="test_accuracy").rename(columns=COLUMNS)
+phases = phases.sort_values(["loss", "head_epochs"], ascending=[False, True])
+phases["run"] = phases["loss"].map(report.title) + phases["head_epochs"].map(", {} epochs".format)
+plots.show_table(
+    report.by_measure(phases, "run", list(COLUMNS.values())),
+    "CIFAR-100, by the head's own epochs: test accuracy (%), and the training set's geometry.",
+)
+before, after = (row for _, row in phases.query("loss == 'opl'").iterrows())
+lost = before["softmax_top1"] - after["softmax_top1"]
+assert 0 < -hundred["softmax_top1"] - lost < 0.01
+assert after["compactness"] - before["compactness"] > 0.05
+plots.say(
+    "**Most of it is the price of compact classes.** Before those epochs the softmax is within a "
+    "point of the paper's, but the classes are far wider than its own. The head then fits the "
+    f"training images closely, and loses {100 * lost:.1f} points on new ones. The paper has both "
+    "at once, after 120 epochs; our short recipe has one or the other. We keep the compact "
+    f"classes, which rectification assumes.\n\n{provenance}"
 )
 
 # %% [markdown]

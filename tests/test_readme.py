@@ -27,8 +27,8 @@ def test_rectification():
     assert "from {0:.2f} to {1:.0e} (the paper: {3:.0e})".format(*cosines) in README
     accuracies = both("cifar100", [4], "test", "logistic_top1")
     assert "from {:.1%} to {:.1%} (the paper: {:.1%} to {:.1%})".format(*accuracies) in README
-    cosines = both("cifar10", [8], "train", "orthogonality")
-    assert "leave {1:.0e} (the paper: {3:.0e})".format(*cosines) in README
+    ours_before, ours_after, before, after = both("cifar100", [3], "train", "compactness")
+    assert ours_before - ours_after > before - after  # "spread out more than in the paper"
 
 
 def test_the_speed():

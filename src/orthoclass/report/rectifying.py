@@ -137,7 +137,7 @@ def fit(X: Matrix, y: Array, settings: Settings) -> tuple[Pipeline, list[str]]:
         recipe = Recipe(
             loss="opl",
             head="linear",
-            width=HIDDEN // 8,
+            hidden=HIDDEN,
             n_features=settings.width(X.shape[1], len(np.unique(y))),
             epochs=settings.epochs,
             batch_size=int(np.clip(len(y) // 10, 16, 256)),

@@ -114,7 +114,7 @@ def test_the_cache_follows_the_code_of_a_notebooks_functions(leaning, tmp_path):
 
 def test_heads_write_embeddings_that_the_other_experiments_read(leaning, tmp_path):
     features = replace(leaning, outliers={"far": -leaning.data.X[:7]})
-    grid = dimension.recipes(Recipe(epochs=25, batch_size=64), ["opl"], [8, 16], 1, hidden=32)
+    grid = dimension.recipes(Recipe(hidden=30, epochs=25, batch_size=64), ["opl"], [8, 16], 1)
     rows, cosines = dimension.heads(features, grid, "cpu", str(tmp_path / "heads"))
     assert rows["d"].tolist() == [8, 8, 16, 16]
     assert (rows["rocchio_top1"] > 0.95).all()
@@ -139,7 +139,7 @@ def test_a_perceptrons_layers_give_its_embedding(leaning):
 @pytest.mark.parametrize("head", HEADS)
 def test_a_network_is_rebuilt_from_its_state(head):
     torch.manual_seed(0)
-    network, images = ResNet9(3, 4, 2, 5, head), np.full((2, 8, 8, 3), 7, np.uint8)
+    network, images = ResNet9(3, 4, 2, 5, head, 7), np.full((2, 8, 8, 3), 7, np.uint8)
     assert (embed(ResNet9.from_state(network.state_dict()), images) == embed(network, images)).all()
     assert (embed(network, images).min() >= 0) == ("relu" in head)
 
@@ -229,6 +229,7 @@ def test_gains_are_factors_a_round_of_the_training_means():
     table = [
         ("before", "train", 1e-1, 0.8),
         ("before", "test", 2e-1, 0.7),
+        ("ICR 1", "train", 1e-3, 0.7),
         ("ICR 2", "train", 1e-4, 0.6),
         ("ICR 2", "test", 3e-2, 0.5),
     ]
@@ -237,4 +238,5 @@ def test_gains_are_factors_a_round_of_the_training_means():
     assert list(found[["factor", "compactness", "test_cosine"]]) == pytest.approx(
         [10**1.5, 0.8, 0.03]
     )
+    assert report.factor([1e-3, 1e-7, 1e-11, 1e-14, 1e-14]) == pytest.approx(1e4)
     assert report.paper_gains()["cifar100", "opl"] == pytest.approx(9.36, abs=0.01)

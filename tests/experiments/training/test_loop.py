@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from orthoclass.datasets import Dataset, load_dataset
 from orthoclass.experiments.training import data as training_data
 from orthoclass.experiments.training import loop as training
-from orthoclass.experiments.training.checkpoints import read_checkpoint
+from orthoclass.experiments.training.checkpoints import read_checkpoint, write_checkpoint
 from orthoclass.experiments.training.loop import augmented, embed, train
 from orthoclass.experiments.training.muon import Muon, orthogonalised
 from orthoclass.experiments.training.recipe import Recipe
@@ -28,7 +28,7 @@ FEW = IMAGES[:33], Y[:33]
 
 def test_the_full_network_has_the_usual_convolutions():
     with torch.device("meta"):
-        network = ResNet9(3, 100, 64, 1024, "relu")
+        network = ResNet9(3, 100, 64, 1024, "relu", 0)
     shapes = [tuple(p.shape[:2]) for p in network.body.parameters() if p.ndim == 4]
     assert shapes == [
         *[(64, 3), (128, 64), (128, 128), (128, 128)],
@@ -174,6 +174,18 @@ def test_the_heads_epochs_leave_the_convolutions_alone_and_can_be_added_later(tm
     assert history["batch_accuracy"].iloc[-1] > 0.9 > 0.5 > history["batch_accuracy"][2]
     with pytest.raises(ValueError, match="it has head_epochs=30, not 0"):
         train(*FEW, first, checkpoint=path)
+
+
+def test_the_hidden_layer_has_the_size_asked_for_and_older_checkpoints_keep_theirs(tmp_path):
+    usual, path = replace(TINY, head="mlp", epochs=1), tmp_path / "run.pt"
+    wide = replace(usual, hidden=21)
+    assert train(*FEW, wide)[0].head[0].out_features == 21
+    train(*FEW, usual, checkpoint=path)
+    settings, state = read_checkpoint(path)
+    write_checkpoint(path, {name: v for name, v in settings.items() if name != "hidden"}, state)
+    assert train(*FEW, usual, checkpoint=path)[0].head[0].out_features == 8 * usual.width
+    with pytest.raises(ValueError, match="it has hidden=0, not 21"):
+        train(*FEW, wide, checkpoint=path)
 
 
 def test_a_run_keeps_its_precision_on_another_processor(tmp_path, monkeypatch):

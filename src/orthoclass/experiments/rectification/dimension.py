@@ -21,15 +21,12 @@ from orthoclass.experiments.training.recipe import Recipe
 
 
 def recipes(
-    common: Recipe, losses: Sequence[str], sizes: Sequence[int], seeds: int, hidden: int
+    common: Recipe, losses: Sequence[str], sizes: Sequence[int], seeds: int
 ) -> list[Recipe]:
     """Return a recipe for each loss, size and seed. The widest heads come first."""
     check_count("seeds", seeds)
-    check_count("hidden", hidden, least=8)
-    if hidden % 8:
-        raise ValueError(f"hidden={hidden} is not valid. Give a multiple of 8.")
     return [
-        replace(common, loss=loss, n_features=d, seed=seed, width=hidden // 8)
+        replace(common, loss=loss, n_features=d, seed=seed)
         for d, loss, seed in product(sorted(sizes, reverse=True), losses, range(seeds))
     ]
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from orthoclass.experiments.notebook import stored, tables
 from orthoclass.experiments.published import published
@@ -12,13 +14,14 @@ from orthoclass.experiments.rectification.held_out import figure
 # The stored embeddings: what the book calls each, and which of the paper's it stands for.
 FAMILIES = {
     "resnet9_cifar100_opl": ("ResNet-9, CIFAR-100, OPL", "cifar100", "opl"),
+    "resnet9_cifar100_cider": ("ResNet-9, CIFAR-100, CIDER", "cifar100", "cider"),
     "resnet9_cifar10_opl": ("ResNet-9, CIFAR-10, OPL", "cifar10", "opl"),
     "resnet9_cifar10_cider": ("ResNet-9, CIFAR-10, CIDER", "cifar10", "cider"),
     "resnet9_cifar10_cider_pooled_cider": ("ResNet-9, looser heads", "cifar10", "cider"),
-    "dinov2_cifar100_opl": ("DINOv2, CIFAR-100, OPL", "cifar100", "opl"),
-    "dinov2_cifar100_cider": ("DINOv2, CIFAR-100, CIDER", "cifar100", "cider"),
 }
 _PRINTED = {name: title for name, (title, _, _) in FAMILIES.items()} | {
+    "dinov2_cifar100_opl": "DINOv2, CIFAR-100, OPL",
+    "dinov2_cifar100_cider": "DINOv2, CIFAR-100, CIDER",
     "fashion_opl": "Fashion, OPL",
     "fashion_cider": "Fashion, CIDER",
     "opl": "OPL",
@@ -57,6 +60,7 @@ _PRINTED |= {
     for name in ("rocchio", "logistic", "softmax", "stale")
     for n in (1, 5)
 }
+ROUNDING = 1e-13  # a smaller mean |cos| is rounding error
 _NO_SHARES = ("compactness", "test_cosine", "least_singular_value", "near_moved", "far_moved")
 
 
@@ -81,8 +85,15 @@ def paper(dataset: str | None, loss: str, tables: Sequence[int]) -> pd.DataFrame
     return rows.pivot(index=["d", "stage", "part"], columns="measure", values="value").reset_index()
 
 
+def factor(cosines: ArrayLike) -> float:
+    """Return by how much a round divides the mean |cos|, on average, until rounding stops it."""
+    values = np.asarray(cosines)
+    rounds = max(1, np.count_nonzero(values[1:] > ROUNDING))
+    return float((values[0] / values[rounds]) ** (1 / rounds))
+
+
 def gains(rows: pd.DataFrame, rounds: int = 5) -> pd.DataFrame:
-    """Return the factor by which a round of ICR divides the mean |cos|, by embedding and seed.
+    """Return the `factor` of the training means, by embedding and seed.
 
     Beside it are the training set's compactness before and after, and the test means' mean |cos|.
     """
@@ -92,10 +103,11 @@ def gains(rows: pd.DataFrame, rounds: int = 5) -> pd.DataFrame:
         return chosen.set_index(["embedding", "seed"])
 
     first, last = at("before", "train"), at(f"ICR {rounds}", "train")
+    cosines = [first, *(at(f"ICR {t}", "train") for t in range(1, rounds + 1))]
     table = {
         "compactness": first["compactness"],
         "compactness_after": last["compactness"],
-        "factor": (first["orthogonality"] / last["orthogonality"]) ** (1 / rounds),
+        "factor": pd.concat([c["orthogonality"] for c in cosines], axis=1).apply(factor, axis=1),
         "test_cosine": at(f"ICR {rounds}", "test")["orthogonality"],
     }
     return pd.DataFrame(table).reset_index()
