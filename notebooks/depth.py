@@ -239,8 +239,8 @@ plots.say(
 #
 # ## Run it yourself
 #
-# The default is the bundled tumours, without the forest. This command downloads the paper's data
-# ({doc}`../book/datasets`), and takes hours:
+# The default is the bundled tumours, without the forest. Two of them are copies, which a split can
+# separate. This command downloads the paper's data ({doc}`../book/datasets`), and takes hours:
 #
 # ```bash
 # papermill notebooks/depth.ipynb out.ipynb -p datasets paper -p dtype float32 -p cache .cache -p models redunet,redunet-rf,multi-redunet,multi-redunet-lastnorm,input

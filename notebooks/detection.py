@@ -243,10 +243,10 @@ for name in pooled["embedding"].unique():
     plots.show_table(table, f"{report.title(name)}, against textures (%).")
 plots.say(provenance)
 
-level = textures.set_index(["stage", "embedding", "scored"])[["auroc", "fpr95"]]
+level = textures.set_index(["stage", "embedding", "scored"])[["auroc", "fpr95"]].sort_index()
 start, lost = level.loc["before", "auroc"], (level.loc["before"] - level.loc["ICR 5"]).dropna()
 ten, opl = lost.loc["resnet9_cifar10_cider"], lost.loc["resnet9_cifar100_opl", "auroc"]
-assert abs(start["resnet9_cifar10_cider"][["the paper", "pooled, neighbour"]].diff()).max() < 0.01
+assert abs(start["resnet9_cifar10_cider"][["the paper", "pooled, neighbour"]].diff().iloc[1]) < 0.01
 assert ten["auroc"]["pooled, neighbour"] > 0.03 > 0.002 > ten["auroc"].filter(like="Mahal").max()
 assert ten["fpr95"]["pooled, neighbour"] < -0.15
 assert opl["pooled, neighbour"] > 0.3 > 0.05 < opl["pooled, Mahalanobis"]

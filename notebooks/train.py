@@ -222,7 +222,9 @@ bodies, provenance = stored.read_runs("body_")
 phases = pd.concat([bodies, runs.query("dataset == 'cifar100'")])
 phases = phases.dropna(subset="test_accuracy").rename(columns=COLUMNS)
 phases = phases.sort_values(["loss", "head_epochs"], ascending=[False, True])
-phases["run"] = phases["loss"].map(report.title) + phases["head_epochs"].map(", {} epochs".format)
+phases["run"] = phases["loss"].map(report.title) + phases["head_epochs"].map(
+    ", {:.0f} epochs".format
+)
 plots.show_table(
     report.by_measure(phases, "run", list(COLUMNS.values())),
     "CIFAR-100, by the head's own epochs: test accuracy (%), and the training set's geometry.",
@@ -232,10 +234,10 @@ lost = before["softmax_top1"] - after["softmax_top1"]
 assert 0 < -hundred["softmax_top1"] - lost < 0.01
 assert after["compactness"] - before["compactness"] > 0.05
 plots.say(
-    "**Most of it is the price of compact classes.** Before those epochs the softmax is within a "
-    "point of the paper's, but the classes are far wider than its own. The head then fits the "
-    f"training images closely, and loses {100 * lost:.1f} points on new ones. The paper has both "
-    "at once, after 120 epochs; our short recipe has one or the other. We keep the compact "
+    "**Most of the softmax's gap is the price of compact classes.** Before those epochs it is "
+    "within a point of the paper's, but the classes are far wider than its own. The head then fits "
+    f"the training images closely, and loses {100 * lost:.1f} points on new ones. The paper has "
+    "both at once, after 120 epochs; our short recipe has one or the other. We keep the compact "
     f"classes, which rectification assumes.\n\n{provenance}"
 )
 

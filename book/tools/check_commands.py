@@ -7,7 +7,6 @@ their options, that they write into the folder, and that the page names whatever
 """
 
 import argparse
-import json
 import os
 import re
 import runpy
@@ -31,7 +30,7 @@ import click
 from bs4 import BeautifulSoup
 from papermill.cli import papermill
 
-from commands import Command
+from commands import Command, parameters_of
 
 PROGRAM = re.compile(
     r"(%?pip|papermill|orthoclass|python3?|py|jupyter|dask|make|git|pytest|conda|source) "
@@ -151,12 +150,6 @@ def program_faults(command):
             parse(command.line)
     except (ValueError, ImportError, click.UsageError) as error:
         yield str(error)
-
-
-def parameters_of(notebook):
-    cells = json.loads(Path(notebook).read_bytes())["cells"]
-    tagged = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
-    return re.findall(r"(?m)^(\w+) = ", "".join("".join(cell["source"]) for cell in tagged))
 
 
 def run_here(line):

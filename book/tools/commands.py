@@ -63,6 +63,12 @@ def chapters():
     return found
 
 
+def parameters_of(notebook):
+    cells = json.loads(Path(notebook).read_bytes())["cells"]
+    tagged = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
+    return re.findall(r"(?m)^(\w+) = ", "".join("".join(cell["source"]) for cell in tagged))
+
+
 def needs(line):
     """Say what a command downloads, and which chapter has the command for a file that it reads."""
     command, made_in = Command(line), {}

@@ -3,7 +3,7 @@
 import importlib
 import typing
 
-__version__ = "0.5.0"
+__version__ = "0.5.1"
 
 __all__ = [
     "DCR",

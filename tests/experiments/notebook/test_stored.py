@@ -2,7 +2,7 @@ import json
 import re
 import shlex
 from functools import cache
-from itertools import pairwise, product
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -10,13 +10,12 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import orthoclass
+from commands import NOTEBOOKS, Command, chapters, parameters_of
 from orthoclass.datasets import load_dataset
 from orthoclass.datasets._load import is_name
 from orthoclass.evaluation.cache import fingerprint
 from orthoclass.experiments.notebook import stored
-from orthoclass.experiments.notebook.paths import OUTPUT_FOLDERS, OUTPUTS
 
-NOTEBOOKS = Path(__file__).parents[3] / "notebooks"
 SHIPPED = sorted(path.stem for path in stored.RESULTS.glob("*.csv"))
 NAMES = ["=1+1.npz", "-x", "'quoted", "NA", "007", 'größe, "big"']
 
@@ -69,45 +68,28 @@ def test_the_commit_where_there_is_no_history(written, commit, tmp_path, monkeyp
     assert stored.read_run(tmp_path / "run.csv").provenance["commit"] == commit
 
 
-def parameters_of(command):
-    """The value of each ``-p name value`` or ``--name value``."""
-    words = shlex.split(command.replace(" -p ", " --"))
-    return {a[2:].replace("-", "_"): b for a, b in pairwise(words) if a.startswith("--")}
-
-
 @cache
-def files_made():
-    """What the stored commands write, and the code that the book prints for their inputs."""
-    commands = [stored.read_run(name).provenance["command"] for name in SHIPPED]
-    text = (NOTEBOOKS / "dimension.ipynb").read_text(encoding="utf-8")
-    commands += re.findall(r'"(orthoclass train .*)\\n"', text)
-    made = set(re.findall(r'"python -m orthoclass\S+ \w+ (\S+\.npz)', text))
-    page = (NOTEBOOKS.parent / "book/datasets.md").read_text(encoding="utf-8")
-    made |= set(re.findall(r'np\.savez\(\s*"(\w+\.npz)"', page)) - {"mine.npz"}
-    for given in map(parameters_of, commands):
-        made |= {given[name] for name in ("npz", "checkpoint") if name in given}
-        if "folder" in given:
-            stem = f"{given['folder']}/{given['features'].removesuffix('.npz')}"
-            heads = product(given["losses"].split(","), range(int(given["seeds"])))
-            made |= {f"{stem}_{loss}_seed{seed}.npz" for loss, seed in heads}
-    return made
+def commands():
+    """The stored commands, and those that the chapters print for their inputs."""
+    kept = [Command(stored.read_run(name).provenance["command"]) for name in SHIPPED]
+    return [*kept, *chain(*chapters().values())]
 
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_reader_can_make_every_shipped_run_again(name, tmp_path, monkeypatch):
     monkeypatch.setenv("ORTHOCLASS_DATA", str(tmp_path))  # a reader has no data yet
     provenance = stored.read_run(name).provenance
-    command, made = provenance["command"], files_made()
-    given = parameters_of(command)
-    words = {word for value in given.values() for word in value.split(",")}
-    assert {word for word in words if word.endswith((".npz", ".pt"))} <= made
+    command = Command(provenance["command"])
+    page = (NOTEBOOKS.parent / "book/datasets.md").read_text(encoding="utf-8")
+    by_hand = set(re.findall(r'np\.savez\(\s*"(\w+\.npz)"', page)) - {"mine.npz"}
+    for file in command.reads:
+        if file.endswith(".ipynb"):
+            assert set(command.options) <= set(parameters_of(NOTEBOOKS.parent / file))
+        else:
+            assert file in by_hand or any(other.makes(file) for other in commands())
     for data in provenance["data"]:
-        assert is_name(data) or data in {Path(file).name for file in made}
-    assert not any("/" in given.get(output, "") for output in (*OUTPUTS, *OUTPUT_FOLDERS))
-    for notebook in re.findall(r"notebooks/(\w+)\.ipynb", command):
-        script = (NOTEBOOKS / f"{notebook}.py").read_text(encoding="utf-8")
-        cell = script.split('tags=["parameters"]')[1].split("# %%")[0]
-        assert set(given) <= set(re.findall(r"(?m)^(\w+) = ", cell))
+        assert is_name(data) or data in {Path(file).name for file in command.reads}
+    assert not any("/" in file for file in command.writes)
 
 
 @pytest.mark.parametrize("name", SHIPPED)

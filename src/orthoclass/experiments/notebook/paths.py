@@ -15,9 +15,8 @@ from orthoclass.experiments.notebook import user_tables
 
 # Every parameter that names a file to write, with the endings that it may have; () is any.
 # Whatever file another parameter names is taken for an input.
-OUTPUTS = {
-    "csv": (),
-    "cosines_csv": (),
+WITH_PROVENANCE = ("csv", "causes_csv", "cosines_csv")
+OUTPUTS = dict.fromkeys(WITH_PROVENANCE, ()) | {
     "checkpoint": (),
     "latex": (),
     "npz": (".npz",),
@@ -28,7 +27,6 @@ OUTPUTS = {
     "new_rectified": (".npy", ".npz", ".csv"),
     "html": (".html",),
 }
-WITH_PROVENANCE = ("csv", "cosines_csv")
 OUTPUT_FOLDERS = ("cache", "folder")
 INPUT_FOLDERS = ("outliers", "model")  # elsewhere a word such as "icr" is no folder's name
 
