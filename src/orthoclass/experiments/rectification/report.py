@@ -88,7 +88,7 @@ def paper(dataset: str | None, loss: str, tables: Sequence[int]) -> pd.DataFrame
 def factor(cosines: ArrayLike) -> float:
     """Return by how much a round divides the mean |cos|, on average, until rounding stops it."""
     values = np.asarray(cosines)
-    rounds = max(1, np.count_nonzero(values[1:] > ROUNDING))
+    rounds = max(1, int((values[1:] > ROUNDING).sum()))
     return float((values[0] / values[rounds]) ** (1 / rounds))
 
 
