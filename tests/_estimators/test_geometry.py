@@ -9,7 +9,7 @@ import scipy.sparse as sp
 import torch
 from numpy.testing import assert_allclose
 
-from orthoclass import compactness, graded_rotation, orthogonality
+from orthoclass import ICR, Rocchio, compactness, graded_rotation, orthogonality
 from orthoclass.reference import rectification as reference
 
 ANGLES = [0.01, 20, 45, 89.999, 90, 120, 179.99]
@@ -107,3 +107,12 @@ def test_a_single_class_is_compact_but_has_no_pairs():
     assert compactness([[4, 3], [4, -3]], [1, 1]) == pytest.approx(0.8)
     with pytest.raises(ValueError, match="only one class"):
         orthogonality([[4, 3], [4, -3]], [1, 1])
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_extreme_lengths_give_the_right_answer_or_a_remedy(scale):
+    X = np.array([[2.0, 0], [3, 4]])
+    assert_allclose(graded_rotation(X, scale * X[0], scale * X[1]), [[2, 0], [0, 5]], atol=1e-12)
+    for measure in (orthogonality, compactness, Rocchio().fit, ICR().fit):
+        with pytest.raises(ValueError, match="too large or too small to be squared"):
+            measure(scale * X, [0, 1])

@@ -76,3 +76,9 @@ def test_distances_that_overflow_are_refused():
     model = NearestSubspace(1).fit([[1, 0], [2, 0], [0, 1], [0, 2]], [0, 0, 1, 1])
     with pytest.raises(ValueError, match="overflow"):
         model.predict([[1, 1], [0, 1e200]])
+
+
+def test_two_large_distances_are_subtracted_before_they_are_rounded():
+    X, far = np.float32([[0, 0], [0, 0], [1, 0], [1, 0]]), np.float32([[3, 1e5]])
+    model = NearestSubspace(0).fit(X, [0, 0, 1, 1])
+    assert_allclose(model.decision_function(far), [3**2 - 2**2], rtol=1e-5)

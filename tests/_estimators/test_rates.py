@@ -69,3 +69,17 @@ def test_bad_input():
         coding_rate(torch.tensor([[1.0], [torch.nan]]))
     with pytest.raises(ValueError, match="2-D tensor"):
         coding_rate(torch.ones(3))
+
+
+def test_a_sparse_tensor_keeps_its_graph():
+    Z = torch.tensor([[1.0, 0, 2], [0, 3, 0], [0, 1, 1]], requires_grad=True)
+    (expected,) = torch.autograd.grad(rate_reduction(Z, [0, 1, 1]), Z)
+    (found,) = torch.autograd.grad(rate_reduction(Z.to_sparse(), [0, 1, 1]), Z)
+    assert torch.allclose(found[Z != 0], expected[Z != 0])
+
+
+@pytest.mark.parametrize("measure", [coding_rate, lambda Z: rate_reduction(Z, np.arange(40) % 2)])
+def test_rows_too_long_for_the_distortion_get_a_remedy(measure):
+    Z = np.tile(np.random.default_rng(0).normal(size=(40, 2)), 10)
+    with pytest.raises(ValueError, match="Scale them to unit length"):
+        measure(1e10 * Z)

@@ -7,7 +7,8 @@ import torch.distributed as dist
 import torch.nn.functional as F
 from torch import Tensor
 
-from orthoclass._math.losses import IGNORED, directions
+from orthoclass._math.geometry import unit
+from orthoclass._math.losses import IGNORED
 from orthoclass._math.precision import has_values, may_look
 
 
@@ -60,7 +61,7 @@ def read_batch(
         Z = Z.movedim(0, -2)
     if has_values(Z) and Z.shape[-2] == 0:
         raise ValueError(f"The batch is empty: features has shape {tuple(Z.shape)}. Skip it.")
-    return directions(Z), *ys
+    return unit(Z), *ys
 
 
 def _from_all_processes(parts: list[Tensor]) -> list[Tensor]:

@@ -1,6 +1,7 @@
 """A rate-reduction network that tunes itself, classifies, and explains its answers."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from orthoclass._estimators import arrays, base
 from orthoclass._estimators.arrays import Checked, Labels, Output, Samples
 from orthoclass._estimators.base import Estimator, Transformer
 from orthoclass._estimators.checks import check_count, check_number, check_option, require_memory
-from orthoclass._estimators.devices import Device, moved, own_precision, steps_in_own_precision
+from orthoclass._estimators.devices import Device, on_device, own_precision, steps_in_own_precision
 from orthoclass._estimators.means import listed
 from orthoclass._estimators.record import Record
 from orthoclass._math.classifier import attribution
@@ -39,6 +40,7 @@ PRODUCT_ROOM = 16  # a block's products get 1/16 of its room, as smaller arrays 
 LEAST_ROWS = 256  # in a block, for which it pays to read all the layers
 
 
+@dataclass(eq=False, repr=False)
 class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transformer, Estimator):
     """Classify with a ReduNet that needs no tuning. It is this book's, and neither paper's.
 
@@ -104,20 +106,11 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
     (2308,)
     """
 
-    class_weight: str | Mapping[Any, float] | None = None  # of a pickle older than the parameter
-
-    def __init__(
-        self,
-        n_layers: int | str = "auto",
-        *,
-        geometry: str = "auto",
-        class_weight: str | Mapping[Any, float] | None = None,
-        device: Device = None,
-    ) -> None:
-        self.n_layers = n_layers
-        self.geometry = geometry
-        self.class_weight = class_weight
-        self.device = device
+    n_layers: int | str = "auto"
+    _: KW_ONLY
+    geometry: str = "auto"
+    class_weight: str | Mapping[Any, float] | None = None
+    device: Device = None
 
     def fit(self, X: Samples, y: Labels, groups: Labels | None = None) -> Self:
         """Tune the membership, and build the layers.
@@ -271,13 +264,13 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
         """
         import pandas as pd
 
-        checked, model = self._prepare(X)
+        checked, model = self._new_samples(X)[0], self._module
         if checked.shape[0] != 1:
             raise ValueError(f"explain takes one row, and got {checked.shape[0]}. Pass X[i:i + 1].")
         row = arrays.read_rows(checked, model.bias.device, torch.float64)
         log_pi = torch.cat([log_pi for _, log_pi in model.stages(row)]).cpu()
         j, rival = log_pi[-1].argsort(descending=True, stable=True)[:2].tolist()
-        training = moved((self._learnt, self._samples, self._Y), model.bias.device)
+        training = self._learnt, self._samples, self._Y
         shares = attribution.contributions(model, *training, row, j, rival)
         samples, features = (A.cpu().numpy() for A in shares)
         first, last = (log_pi[:, j] - log_pi[:, rival])[[0, -1]].tolist()
@@ -391,8 +384,7 @@ class ReduNetClassifier(base.Classifier, ClassNamePrefixFeaturesOutMixin, Transf
         checked, device = self._new_samples(X)
         if sp.issparse(self._samples) and isinstance(checked, Tensor) and checked.requires_grad:
             return checked, self.to_module().to(device)  # SciPy has no gradients
-        here = self._module.bias.device == device
-        return checked, self._module if here else moved(self._module, device)
+        return checked, on_device(self._module, device)
 
     def _blocks(self, X: Checked, model: ClassifierNetwork) -> Iterator[Rows]:
         """Yield the rows in blocks. A row meets each class through its samples, or a matrix."""

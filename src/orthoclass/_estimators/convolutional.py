@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from functools import partial
 from itertools import islice
 from typing import Self, cast
@@ -54,6 +54,7 @@ class Settings(LayerSettings):
         _check_layers(self)
 
 
+@dataclass(eq=False, repr=False)
 class ConvReduNet(Classifier, Network):
     """ReduNet for signals and images whose class does not change under a cyclic shift.
 
@@ -126,33 +127,19 @@ class ConvReduNet(Classifier, Network):
     True
     """
 
-    _stack: ConvStack
-    _settings: Settings
-
-    def __init__(
-        self,
-        n_layers: int = 5,
-        *,
-        n_channels: int | None = 64,
-        kernel_size: int = 13,
-        eta: float | str = "auto",
-        eps2: float = 1e-4,
-        lam: float = 500.0,
-        membership: str = "balanced",
-        classwise: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        device: Device = None,
-    ) -> None:
-        self.n_layers = n_layers
-        self.n_channels = n_channels
-        self.kernel_size = kernel_size
-        self.eta = eta
-        self.eps2 = eps2
-        self.lam = lam
-        self.membership = membership
-        self.classwise = classwise
-        self.random_state = random_state
-        self.device = device
+    n_layers: int = 5
+    _: KW_ONLY
+    n_channels: int | None = 64
+    kernel_size: int = 13
+    eta: float | str = "auto"
+    eps2: float = 1e-4
+    lam: float = 500.0
+    membership: str = "balanced"
+    classwise: bool = False
+    random_state: int | np.random.RandomState | None = None
+    device: Device = None
+    _stack: ConvStack = field(init=False)
+    _settings: Settings = field(init=False)
 
     def fit(self, X: Samples, y: Labels) -> Self:
         """Build the layers, with a progress bar if that takes more than five seconds.

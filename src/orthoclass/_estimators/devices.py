@@ -1,14 +1,14 @@
 """Where the work is done, and in what precision."""
 
 import copy
-import dataclasses
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from orthoclass._math.module import M
 from orthoclass._math.precision import own_precision as own_precision
 
 T = TypeVar("T")
@@ -42,19 +42,16 @@ def device_if_present(device: Device) -> Device:
     return None if absent or (kind == "mps" and not torch.backends.mps.is_available()) else device
 
 
-def moved(state: T, device: torch.device) -> T:
-    """Return ``state`` with all its tensors on ``device``; those already there are shared."""
-    result: Any = state
-    if isinstance(state, Tensor):
-        result = state.to(device)
-    elif isinstance(state, nn.Module):
-        result = copy.deepcopy(state, {id(tensor): tensor.to(device) for tensor in state.buffers()})
-    elif isinstance(state, list | tuple) and type(state) in (list, tuple):
-        result = type(state)(moved(item, device) for item in state)
-    elif dataclasses.is_dataclass(state) and not isinstance(state, type):
-        result = copy.copy(state)
-        vars(result).update({name: moved(value, device) for name, value in vars(state).items()})
-    return result
+def on_device(module: M, device: torch.device) -> M:
+    """Return the module if it is on the device, and else a copy that is."""
+    place = torch.empty(0, device=device).device  # "cuda" becomes "cuda:0", as tensors have it
+    return module if next(module.buffers()).device == place else copied_to(module, device)
+
+
+def copied_to(module: M, device: torch.device) -> M:
+    """Copy a module to the device. It shares the buffers that are there, and its parameters."""
+    shared = {id(tensor): tensor.to(device) for tensor in module.buffers()}
+    return copy.deepcopy(module, shared | {id(weight): weight for weight in module.parameters()})
 
 
 def steps_in_own_precision(steps: Iterator[T]) -> Iterator[T]:

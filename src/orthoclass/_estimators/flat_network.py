@@ -3,9 +3,9 @@
 import copy
 from abc import abstractmethod
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from functools import partial
-from typing import Self, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,7 +18,7 @@ from torch import Tensor
 from orthoclass._estimators import arrays, probes
 from orthoclass._estimators.arrays import Checked, Labels, Samples
 from orthoclass._estimators.checks import check_number, check_option, require_memory
-from orthoclass._estimators.devices import Device, moved
+from orthoclass._estimators.devices import Device, copied_to
 from orthoclass._estimators.network_base import Network
 from orthoclass._estimators.network_settings import (
     FLOAT32_CONDITION,
@@ -64,20 +64,22 @@ class Settings(LayerSettings):
         check_option("dtype", self.dtype, ("float32", "float64"))
 
 
+@dataclass(eq=False, repr=False)
 class FlatNetwork(Network):
     """A network whose samples are rows of d numbers."""
 
-    n_layers: int
-    eta: float | str
-    eps2: float
-    lam: float
-    membership: MembershipOption
-    output: str
-    device: Device
+    n_layers: int = 5
+    _: KW_ONLY
+    eta: float | str = "auto"
+    eps2: float = 0.1
+    lam: float = 500.0
+    membership: MembershipOption = "balanced"
+    output: str = "input"
+    device: Device = None
+    _settings: Settings = field(init=False)
 
-    _settings: Settings
-    _too_large_a_step: str  # what happens above ηα = 2
-    _classwise: bool  # whether its layers find their own coordinates, class by class
+    _too_large_a_step: ClassVar[str]  # what happens above ηα = 2
+    _classwise: ClassVar[bool]  # whether its layers find their own coordinates, class by class
 
     @abstractmethod
     def _safe_step(self, m: int, d: int) -> float:
@@ -127,7 +129,7 @@ class FlatNetwork(Network):
             rows = self._training_rows(checked, device)
             spanned = self._needs_span(rows) or (_are_long(rows) and has_low_rank(rows))
             rows = unit_rows(rows, None if spanned else dtype)
-            frame, Z = self._enter(rows, spanned, device)
+            frame, Z = self._choose_frame(rows, spanned, device)
             require_several_directions(Z, d)
             self._build(frame, Z, sharpness.to(device, dtype), self._function, None)
         return self
@@ -135,7 +137,9 @@ class FlatNetwork(Network):
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         """Return the input's column names, or with ``output="span"`` numbered ones."""
         check_is_fitted(self)
-        mixin = ClassNamePrefixFeaturesOutMixin if self._stack.in_span else OneToOneFeatureMixin
+        mixin = (
+            ClassNamePrefixFeaturesOutMixin if self._stack.outputs_span else OneToOneFeatureMixin
+        )
         return np.asarray(mixin.get_feature_names_out(self, input_features))
 
     def _check_parameters(self) -> None:
@@ -150,7 +154,7 @@ class FlatNetwork(Network):
         m, d = X.shape
         if self._settings.output == "span" or (m <= FEW_ROWS and _are_long(X)):
             return True
-        # A stored membership function may rely on getting wide data in the span's coordinates.
+        # A membership function gets wide data in the span's coordinates, in both networks.
         return m < d and (not self._classwise or self._function is not None)
 
     def _training_rows(self, X: Checked, device: torch.device) -> Rows:
@@ -161,7 +165,7 @@ class FlatNetwork(Network):
         require_memory(8 * entries, device, job, "Use fewer samples.")
         return arrays.read_rows(X, device)
 
-    def _enter(self, rows: Rows, spanned: bool, device: torch.device) -> tuple[Frame, Rows]:
+    def _choose_frame(self, rows: Rows, spanned: bool, device: torch.device) -> tuple[Frame, Rows]:
         """Return the frame of the unit rows' span, or else the input's, and the rows in it."""
         if spanned:
             frame, Z = Frame.of(rows, device, fine=self._dtype == torch.float64)
@@ -188,24 +192,24 @@ class FlatNetwork(Network):
         ``classifiers`` are a stored model's fitted memberships, or None if `fit` has to make them.
         """
         self.eta_, self.alpha_ = self._settings.eta, self._settings.alpha
-        (m, r), d = Z.shape, self.n_features_in_
+        (m, columns), d = Z.shape, self.n_features_in_
         require_memory(
-            self._entries(self._labels.bincount().tolist(), r) * sharpness.dtype.itemsize,
+            self._entries(self._labels.bincount().tolist(), columns) * sharpness.dtype.itemsize,
             sharpness.device,
-            f"Training {self._settings.n_layers} layers on {m} samples in {r} coordinates",
+            f"Training {self._settings.n_layers} layers on {m} samples in {columns} coordinates",
             "Use fewer samples or layers, or pass float32 data.",
         )
         rule = Rule.of(self._labels, self.alpha_, self.eta_ * self.alpha_, sharpness)
-        self._rule, in_span = rule._replace(membership=function), self._settings.output == "span"
-        self._stack, self._frame = LayerStack(frame, sharpness, d, in_span), frame
-        self._n_features_out = r if in_span else d
+        self._rule, self._frame = rule._replace(membership=function), frame
+        self._stack = LayerStack(frame, sharpness, d, self._settings.output == "span")
+        self._n_features_out = columns if self._stack.outputs_span else d
         self._classifiers = classifiers or []
         self._stack.classifiers = [partial(_probabilities, one) for one in self._classifiers]
         self._fits_classifiers = classifiers is None and is_classifier(self.membership)
         Z = Z.to(sharpness.dtype).contiguous() if isinstance(Z, Tensor) else Z
         self._coordinates = Z if self._samples is None else None
         with torch.no_grad():  # a function may have parameters
-            self._train(Z, r if frame.span is None else r - 1)
+            self._train(Z, columns if frame.span is None else columns - 1)
 
     def _fit_classifier(self, Z: Tensor) -> None:
         """Fit a copy of the membership classifier to the next layer's training features."""
@@ -215,7 +219,7 @@ class FlatNetwork(Network):
 
     def _as_output(self, Z: Tensor) -> Tensor:
         Z = sphere(Z.contiguous())
-        return (Z if self._stack.in_span else self._frame.vectors(Z)).to(self._dtype)
+        return (Z if self._stack.outputs_span else self._frame.vectors(Z)).to(self._dtype)
 
     def _rates(self, Z: Tensor) -> tuple[float, float]:
         Z, labels, eps2, d = sphere(Z), self._labels, self._settings.eps2, self.n_features_in_
@@ -232,7 +236,7 @@ class FlatNetwork(Network):
         m, d = len(self._labels), self.n_features_in_
         job = f"Dense bases for {m:,} samples of {d:,} features"
         require_memory(16 * min(m, d) * d, device, job, "Use transform on X.detach() instead.")
-        stack = moved(self._stack, device)
+        stack = copied_to(self._stack, device)
         stack.write_out_bases()
         return stack
 
@@ -262,7 +266,7 @@ class FlatNetwork(Network):
             record.put(samples=self._coordinates if samples is None else samples)
         else:
             record.put(samples=samples, coordinates=self._coordinates)
-        if isinstance(span, Span) and (self._stack.in_span or samples is None):
+        if isinstance(span, Span) and (self._stack.outputs_span or samples is None):
             write_span(record, span, samples)
         record.put(probes=self._probes())
 
@@ -283,7 +287,7 @@ class FlatNetwork(Network):
             probes.check(record, self._probes(), self._dtype, type(self).__name__)
 
     def _stored_frame(self, record: Record, device: torch.device) -> tuple[Frame, Rows]:
-        """Return what `_enter` gave to `fit`."""
+        """Return what `_choose_frame` gave to `fit`."""
         d = self.n_features_in_
         if "coordinates" in record:
             span, self._samples = read_span(record, None, d, device), None
@@ -291,7 +295,7 @@ class FlatNetwork(Network):
             return Frame(span), torch.tensor(coordinates, device=device)
         rows = self._training_rows(record.rows("samples", d), device)  # of unit length already
         rows = rows.astype(np.float64) if sp.issparse(rows) else rows.to(torch.float64, copy=True)
-        frame, Z = self._enter(rows, self._needs_span(rows), device)
+        frame, Z = self._choose_frame(rows, self._needs_span(rows), device)
         found = frame.span if self._settings.output == "span" else None
         if isinstance(found, Span) and not is_stored(record, found, self._samples):
             span = read_span(record, rows, d, device)

@@ -25,7 +25,7 @@ from orthoclass._estimators.devices import own_precision, working_device
 from orthoclass._estimators.means import ClassMeans, by_blocks, read_means, require_directions
 from orthoclass._math import geometry
 from orthoclass._math.rectification import rotation
-from orthoclass._math.rows import dense
+from orthoclass._math.rows import dense, unit_rows
 
 
 @own_precision()
@@ -160,5 +160,5 @@ def _direction(
     row = check_samples(values[None])
     if not (abs(row) < np.inf).all() or not row.any():
         raise ValueError(f"{name} is zero or not finite. Give a vector that has a direction.")
-    direction = geometry.unit(read_rows(row, device, torch.float64)[0])
+    direction = unit_rows(read_rows(row, device, torch.float64))[0]
     return direction, geometry.resolution(working_dtype(row))

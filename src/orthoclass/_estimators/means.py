@@ -52,6 +52,11 @@ def read_means(
         lengths[rows] = squared_lengths(block, device).sqrt()
         _add_rows(sums, labels[rows], block, None)
         _add_rows(unit_sums, labels[rows], block, reciprocal(lengths[rows]))
+    if sums.any() and not 1e-150 < lengths.max() < 1e150:
+        raise ValueError(
+            "The values of X are too large or too small to be squared. Multiply X by one number "
+            "that brings them nearer to 1, or leave out the rows with huge values."
+        )
     sizes = labels.bincount(minlength=k).to(device)
     typical = sums.new_zeros(k).index_add_(0, labels.to(device), lengths) / sizes
     noise = resolution(working_dtype(X)) * typical

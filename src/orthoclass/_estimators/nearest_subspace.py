@@ -12,7 +12,7 @@ from orthoclass._estimators import arrays
 from orthoclass._estimators.arrays import Labels, Output, Samples
 from orthoclass._estimators.base import Classifier, Estimator
 from orthoclass._estimators.checks import check_count, check_option
-from orthoclass._estimators.devices import moved, own_precision
+from orthoclass._estimators.devices import on_device, own_precision
 from orthoclass._estimators.record import Record
 from orthoclass._math.subspace import Subspaces
 
@@ -68,8 +68,9 @@ class NearestSubspace(Classifier, Estimator):
 
         With two classes it is the second column less the first, as scikit-learn has it.
         """
-        scores = -self._distances(X).to(arrays.working_dtype(arrays.check_samples(X, sparse=True)))
-        return arrays.like(scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores, X)
+        D = self._distances(X)
+        scores = D[:, 0] - D[:, 1] if D.shape[1] == 2 else -D
+        return arrays.like(scores.to(arrays.working_dtype(arrays.check_samples(X, sparse=True))), X)
 
     @torch.no_grad()
     def predict(self, X: Samples) -> NDArray[np.generic]:
@@ -80,7 +81,7 @@ class NearestSubspace(Classifier, Estimator):
     @own_precision()
     def _distances(self, X: Samples) -> torch.Tensor:
         checked, device = self._new_samples(X)
-        subspaces, (n, d) = moved(self._subspaces, device), checked.shape
+        subspaces, (n, d) = on_device(self._subspaces, device), checked.shape
         width = 4 * (len(subspaces.owners) + len(self.classes_)) + (
             0 if sp.issparse(checked) else d
         )

@@ -16,7 +16,7 @@ from orthoclass._estimators.arrays import Checked, Output, Samples
 from orthoclass._estimators.base import Estimator, Transformer
 from orthoclass._estimators.devices import (
     device_if_present,
-    moved,
+    on_device,
     own_precision,
     steps_in_own_precision,
 )
@@ -92,9 +92,10 @@ class Network(Transformer, Estimator):
         -------
         torch.nn.Module
             Its ``layers`` are a ``torch.nn.Sequential``, on the rows that ``encode(X)`` gives;
-            ``decode(z, X)`` is the way back. (In `ConvReduNet` those rows are the spectra of the
-            filtered samples, and ``decode`` needs no X.) A layer applies its operators by ``E(z)``
-            (if it is class-wise, ``E(z, j)``) and ``C(z, j)``, and has ``residuals(z)`` and their
+            ``decode(z, X)`` is the way back. It does not rescale, so after LastNorm's layers first
+            scale z to unit length. (In `ConvReduNet` those rows are the spectra of the filtered
+            samples, and ``decode`` needs no X.) A layer applies its operators by ``E(z)`` (if it
+            is class-wise, ``E(z, j)``) and ``C(z, j)``, and has ``residuals(z)`` and their
             membership ``assign(z)``. ``set_membership(f)`` replaces the softmax by
             ``f(z, residuals)``.
         """
@@ -156,21 +157,21 @@ class Network(Transformer, Estimator):
 
     def _in_tensors(self, device: torch.device) -> LayerStack:
         """Return the network in a form that has gradients: all torch, with no SciPy in it."""
-        return moved(self._stack, device)
+        return on_device(self._stack, device)
 
     def _prepare(self, X: Samples) -> tuple[Checked, LayerStack]:
         """Check new samples, and return them with the network on the device that will work."""
         checked, device = self._new_samples(X)
         if isinstance(checked, Tensor) and checked.requires_grad and self._stack.leaves_torch:
             return checked, self._in_tensors(device)
-        here = self._stack.sharpness.device == device
-        return checked, self._stack if here else moved(self._stack, device)
+        return checked, on_device(self._stack, device)
 
     def _blocks(self, X: Checked, stack: LayerStack) -> Iterator[Rows]:
         """Yield the rows in blocks that are small enough to go through the layers."""
         device, (n, d) = stack.sharpness.device, X.shape
-        stays_sparse = stack.in_span and not stack.classifiers and sp.issparse(X)
-        width = max(self._layers[0].width * stack.sharpness.itemsize // 4, 0 if stays_sparse else d)
+        never_dense = stack.outputs_span and not stack.classifiers and sp.issparse(X)
+        width = self._layers[0].width * stack.sharpness.itemsize // 4  # in float32 entries
+        width = max(width, 0 if never_dense else d)
         return (arrays.read_rows(X, device, rows=b) for b in arrays.layer_blocks(n, width, device))
 
     def _staged(self, X: Samples, memberships: bool) -> Iterator[Output]:

@@ -1,6 +1,11 @@
-"""ReduNet and Multi-ReduNet as scikit-learn transformers."""
+"""ReduNet and Multi-ReduNet as scikit-learn transformers.
+
+Their `fit` is in flat_network.py. Their `transform` is in network_base.py: it runs
+`LayerStack.features`, whose layers are `JointLayer` or `ClasswiseLayer`.
+"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import cast
 
@@ -8,9 +13,7 @@ from torch import Tensor
 
 from orthoclass._estimators.arrays import layer_blocks
 from orthoclass._estimators.checks import check_option
-from orthoclass._estimators.devices import Device
 from orthoclass._estimators.flat_network import FlatNetwork
-from orthoclass._estimators.network_settings import MembershipOption
 from orthoclass._math.networks import multi_redunet
 from orthoclass._math.networks.redunet import JointLayer
 from orthoclass._math.networks.training import Ascent
@@ -42,7 +45,7 @@ class ReduNet(FlatNetwork):
         cloned for each layer and fitted to its training features, as dense vectors in the input's
         coordinates; a random forest gives the paper's ReduNet-RF. A function ``f(z, residuals)``
         takes two tensors, the features in orthonormal coordinates and the (n, K) lengths ‖Sⱼz‖,
-        and returns the (n, K) weights.
+        and returns the (n, K) weights. If m < d, z has the columns of ``output="span"``.
     output : {"input", "span"}, default="input"
         ``"input"`` gives d columns. ``"span"`` gives r + 1: coordinates on arbitrary axes of the
         training span, whose numerical rank is r, and the length off it. Inner products with
@@ -81,25 +84,6 @@ class ReduNet(FlatNetwork):
     _too_large_a_step = "the layers can diverge"
     _classwise = False
 
-    def __init__(
-        self,
-        n_layers: int = 5,
-        *,
-        eta: float | str = "auto",
-        eps2: float = 0.1,
-        lam: float = 500.0,
-        membership: MembershipOption = "balanced",
-        output: str = "input",
-        device: Device = None,
-    ) -> None:
-        self.n_layers = n_layers
-        self.eta = eta
-        self.eps2 = eps2
-        self.lam = lam
-        self.membership = membership
-        self.output = output
-        self.device = device
-
     def _safe_step(self, m: int, d: int) -> float:
         return 1.0
 
@@ -128,6 +112,7 @@ class ReduNet(FlatNetwork):
         return classifiers[depth](self._frame.vectors(Z)).to(Z) if classifiers else None
 
 
+@dataclass(eq=False, repr=False)
 class MultiReduNet(FlatNetwork):
     """ReduNet with its objective split by class: each class is trained on its own.
 
@@ -183,26 +168,7 @@ class MultiReduNet(FlatNetwork):
     _too_large_a_step = "the layers overshoot, and magnify each class's weakest directions"
     _classwise = True
 
-    def __init__(
-        self,
-        n_layers: int = 5,
-        *,
-        eta: float | str = "auto",
-        eps2: float = 0.1,
-        lam: float = 500.0,
-        membership: MembershipOption = "balanced",
-        output: str = "input",
-        device: Device = None,
-        normalize: str = "each",
-    ) -> None:
-        self.n_layers = n_layers
-        self.eta = eta
-        self.eps2 = eps2
-        self.lam = lam
-        self.membership = membership
-        self.output = output
-        self.device = device
-        self.normalize = normalize
+    normalize: str = field(default="each", kw_only=True)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -56,6 +57,7 @@ class FirstStep(Transformer, Estimator):
             self._source = Record(record.header["source"], found)
 
 
+@dataclass(eq=False, repr=False)
 class ImputeScale(OneToOneFeatureMixin, FirstStep):
     """Fill each missing cell with its column's training mean, and then scale.
 
@@ -97,18 +99,11 @@ class ImputeScale(OneToOneFeatureMixin, FirstStep):
     """
 
     _array_parameters = ("missing",)
-    fill = "mean"  # of a pickle that is older than the parameter
 
-    def __init__(
-        self,
-        scaling: str = "none",
-        *,
-        missing: float | str | Iterable[float | str] = (),
-        fill: str = "mean",
-    ) -> None:
-        self.scaling = scaling
-        self.missing = missing
-        self.fill = fill
+    scaling: str = "none"
+    _: KW_ONLY
+    missing: float | str | Iterable[float | str] = ()
+    fill: str = "mean"
 
     def fit(self, X: Samples, y: Any = None) -> Self:
         """Find the means, and the deviations if they are needed."""

@@ -1,5 +1,7 @@
 """The coding rate and its reduction, for any array type."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 import scipy.sparse as sp
@@ -44,7 +46,8 @@ def coding_rate(Z: Samples, eps2: float = 0.1) -> Any:
     """
     check_number("eps2", eps2)
     rows, d = _rows(Z)
-    return scalar_like(rate.coding_rate(rows, eps2, d), Z)
+    with _within_precision():
+        return scalar_like(rate.coding_rate(rows, eps2, d), Z)
 
 
 def rate_reduction(Z: Samples, y: Any, eps2: float = 0.1) -> Any:
@@ -75,18 +78,31 @@ def rate_reduction(Z: Samples, y: Any, eps2: float = 0.1) -> Any:
     check_number("eps2", eps2)
     rows, d = _rows(Z)
     labels = encode_labels(y, len(rows))[1].to(rows.device)
-    return scalar_like(rate.coding_rate(rows, eps2, d) - rate.class_rate(rows, labels, eps2, d), Z)
+    with _within_precision():
+        reduction = rate.coding_rate(rows, eps2, d) - rate.class_rate(rows, labels, eps2, d)
+    return scalar_like(reduction, Z)
+
+
+@contextmanager
+def _within_precision() -> Iterator[None]:
+    try:
+        yield
+    except torch.linalg.LinAlgError:
+        raise ValueError(
+            "The rows of Z are so long, for this eps2, that rounding hides the distortion. Scale "
+            "them to unit length, or raise eps2."
+        ) from None
 
 
 def _rows(Z: Samples) -> tuple[Tensor, int]:
     """Return dense rows with Z's inner products, still attached to Z's graph, and Z's width."""
-    checked, device = check_samples(Z, sparse=True), working_device(None, Z)
+    checked, device = check_samples(Z, sparse=True, graph=True), working_device(None, Z)
     traced = isinstance(Z, Tensor) and not has_values(Z)
     rows = checked if traced else read_rows(checked, device, torch.float64)  # which refuses NaN
     if sp.issparse(rows):
         rows = _same_products(rows).to(device)
     elif isinstance(Z, Tensor):
-        rows = Z.to(device).double()
+        rows = (Z if Z.layout == torch.strided else Z.to_dense()).to(device).double()
     return cast(Tensor, rows), checked.shape[1]
 
 

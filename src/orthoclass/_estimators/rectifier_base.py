@@ -18,7 +18,7 @@ from orthoclass._estimators import arrays
 from orthoclass._estimators.arrays import Checked, Labels, Output, Samples
 from orthoclass._estimators.base import Estimator, Transformer
 from orthoclass._estimators.checks import check_option
-from orthoclass._estimators.devices import moved, own_precision
+from orthoclass._estimators.devices import on_device, own_precision
 from orthoclass._estimators.means import listed
 from orthoclass._estimators.record import Record
 from orthoclass._estimators.rectifier_fit import Outcome, Schedule, rectify
@@ -235,7 +235,7 @@ class Rectifier(OneToOneFeatureMixin, Transformer, Estimator):
         self, function: Callable[[Rectification, Tensor], Tensor], checked: Checked, X: Samples
     ) -> Tensor:
         (n, d), device = checked.shape, self._device_for(X)
-        fitted = self._map if self._map.angles.device == device else moved(self._map, device)
+        fitted = on_device(self._map, device)
         slices = arrays.row_blocks(n, d, device)
         blocks = (dense(arrays.read_rows(checked, device, rows=rows), device) for rows in slices)
         return arrays.gathered((function(fitted, block) for block in blocks), n, X)

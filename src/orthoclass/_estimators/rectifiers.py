@@ -1,6 +1,7 @@
 """Iterative and discontinuous class rectification as scikit-learn transformers."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 
 import torch
 from sklearn.utils.validation import check_is_fitted
@@ -16,6 +17,7 @@ from orthoclass._math.rectification.rotation import cone_turn, graded_turn
 LEAST_GAIN = 0.02
 
 
+@dataclass(eq=False, repr=False)
 class ICR(Rectifier):
     """Iterative class rectification: make the class means orthogonal by graded rotations.
 
@@ -85,20 +87,12 @@ class ICR(Rectifier):
 
     _turn = graded_turn
 
-    def __init__(
-        self,
-        n_iter: int = 5,
-        *,
-        tol: float = 0.0,
-        align: bool = True,
-        lift: str | bool = "auto",
-        device: str | torch.device | None = None,
-    ) -> None:
-        self.n_iter = n_iter
-        self.tol = tol
-        self.align = align
-        self.lift = lift
-        self.device = device
+    n_iter: int = 5
+    _: KW_ONLY
+    tol: float = 0.0
+    align: bool = True
+    lift: str | bool = "auto"
+    device: str | torch.device | None = None
 
     def _schedule(self) -> Schedule:
         check_count("n_iter", self.n_iter)
@@ -163,6 +157,7 @@ class ICR(Rectifier):
         return like(self._by_blocks(Rectification.inverse_transform, checked, X), X)
 
 
+@dataclass(eq=False, repr=False)
 class DCR(Rectifier):
     """Discontinuous class rectification: turn a cone around each class mean, once.
 
@@ -231,18 +226,11 @@ class DCR(Rectifier):
 
     _turn = cone_turn
 
-    def __init__(
-        self,
-        *,
-        robust: bool = False,
-        align: bool = True,
-        lift: str | bool = "auto",
-        device: str | torch.device | None = None,
-    ) -> None:
-        self.robust = robust
-        self.align = align
-        self.lift = lift
-        self.device = device
+    _: KW_ONLY
+    robust: bool = False
+    align: bool = True
+    lift: str | bool = "auto"
+    device: str | torch.device | None = None
 
     def _schedule(self) -> Schedule:
         check_option("robust", self.robust, (False, True))

@@ -14,7 +14,7 @@ def resolution(dtype: torch.dtype) -> float:
 def unit(V: Tensor, least: float | Tensor = 0.0) -> Tensor:
     """Scale each vector to length 1. One no longer than ``least`` has no direction and gives 0."""
     length = V.norm(dim=-1, keepdim=True)
-    return torch.where(length > least, V / length, 0.0)
+    return V / length.where(length > least, torch.inf)  # whose gradient there is 0 too
 
 
 def rejection(v: Tensor, Q: Tensor) -> Tensor:

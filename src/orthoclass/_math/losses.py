@@ -8,16 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from orthoclass._math.determinants import half_logdets, log_pivots
+from orthoclass._math.geometry import unit
 from orthoclass._math.precision import has_values
 
 IGNORED = -100  # as in torch's cross-entropy
 ABSENT = -1e30  # a logit that counts for nothing; a row of −inf would have a NaN gradient
-
-
-def directions(Z: Tensor) -> Tensor:
-    """Scale each row to unit length. A zero row stays zero, and has a zero gradient."""
-    length = Z.norm(dim=-1, keepdim=True)
-    return Z / torch.where(length > 0, length, torch.inf)
 
 
 def pair_sums(Z: Tensor, labels: Tensor, rows: slice, absolute: bool) -> tuple[Tensor, ...]:
@@ -54,7 +49,7 @@ def follow_means(V: Tensor, Z: Tensor, labels: Tensor, momentum: float) -> Tenso
     member = (labels == torch.arange(len(V), device=V.device)[:, None]).to(Z.dtype)
     sizes = member.sum(dim=1, keepdim=True)
     means = member @ Z / sizes.clamp(min=1)
-    return torch.where(sizes > 0, directions(momentum * V + (1 - momentum) * means), V)
+    return torch.where(sizes > 0, unit(momentum * V + (1 - momentum) * means), V)
 
 
 def follow_samples(V: Tensor, Z: Tensor, labels: Tensor, momentum: float) -> Tensor:
@@ -71,7 +66,7 @@ def follow_samples(V: Tensor, Z: Tensor, labels: Tensor, momentum: float) -> Ten
     turn = torch.arange(len(order), device=Z.device) - torch.searchsorted(ordered, ordered)
     for rows in order[turn.argsort()].split(turn.bincount(minlength=1).tolist()):
         j = labels[rows]
-        V = V.index_put((j,), directions(momentum * V[j] + (1 - momentum) * Z[rows]))
+        V = V.index_put((j,), unit(momentum * V[j] + (1 - momentum) * Z[rows]))
     return V
 
 

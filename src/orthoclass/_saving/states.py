@@ -67,7 +67,7 @@ def _restate_spans(layer: ClasswiseLayer, b: int, state: dict[str, Tensor], at: 
 def _adopt_frame(stack: LayerStack, Q: Tensor | None, columns: int) -> None:
     """Make room for the frame Q in which the state's layers work, or drop the module's own."""
     own = getattr(stack.frame.span, "Q", None)
-    if Q is None and columns == stack.n_features and not stack.in_span:
+    if Q is None and columns == stack.n_features and not stack.outputs_span:
         stack.frame.span = None
     elif Q is not None and (own is None or own.shape != Q.shape):
         stack.frame.span = Basis(Q=Q.to(stack.sharpness.device, copy=True))
@@ -76,8 +76,8 @@ def _adopt_frame(stack: LayerStack, Q: Tensor | None, columns: int) -> None:
 def _adopt_spans(layer: ClasswiseLayer, b: int, state: dict[str, Tensor], at: str) -> None:
     """Give a batch's bases and operators the state's shapes. An optimiser may hold them."""
     spans, B = layer.spans[b], state[f"{at}.spans.{b}.B"]
-    if spans.whole and not torch.equal(spans.B, B.to(spans.B)):
-        spans.B, spans.whole = spans.B.to(widest(spans.B)), False
+    if spans.frame_axes and not torch.equal(spans.B, B.to(spans.B)):
+        spans.B, spans.frame_axes = spans.B.to(widest(spans.B)), False
     spans.s = len(B) // spans.k
     for path, part in (("spans", spans), ("classes", layer.classes[b])):
         for name, own in part.state_dict(keep_vars=True).items():

@@ -224,3 +224,23 @@ def test_a_model_fitted_in_inference_mode_has_gradients(Net):
     with torch.inference_mode():
         net = fitted(Net(1, lam=3.0))
     assert gradcheck(net.transform, data()[2].requires_grad_(), fast_mode=True)
+
+
+class Tempered(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.sharpness = torch.nn.Parameter(torch.tensor(3.0, dtype=torch.float64))
+
+    def forward(self, z, residuals):
+        return (-self.sharpness * residuals).softmax(dim=1)
+
+
+@pytest.mark.parametrize(("convert", "device"), [(sp.csr_array, None), (np.asarray, "cpu:0")])
+def test_a_membership_module_gets_its_gradient_through_a_copy(Net, convert, device):
+    (X, y, X_new), slopes = data("sparse"), []
+    for net, rows in [(Net(2), X), (Net(2, device=device), convert(X.numpy()))]:
+        net.set_params(membership=Tempered()).fit(rows, y)
+        net.transform(X_new.clone().requires_grad_())[:, 0].sum().backward()
+        slopes.append(net.membership.sharpness.grad)
+    assert slopes[0] != 0
+    assert_close(*slopes)

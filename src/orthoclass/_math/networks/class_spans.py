@@ -31,7 +31,8 @@ class ClassSpans(Fitted):
 
     def __init__(self, B: Rows, L: Tensor | None, Q: Tensor | None, k: int) -> None:
         super().__init__(B=B, L=L, U=None, Q=Q)
-        self.k, self.s, self.whole = k, B.shape[0] // k, L is None
+        self.k, self.s = k, B.shape[0] // k
+        self.frame_axes = L is None  # every basis is just the first s axes of the frame
 
     @classmethod
     def of(cls, Z: Rows, batch: Batch, r: int, dtype: torch.dtype) -> tuple[Self, Tensor]:
@@ -67,7 +68,11 @@ class ClassSpans(Fitted):
         """Return the coordinates pⱼ = z Qⱼᵀ, of shape (k, n, s), in the precision of z."""
         if self.Q is not None and self.Q.dtype == z.dtype:
             return products(z, self.Q, self.k)
-        P = z[:, : self.s].expand(self.k, -1, -1) if self.whole else products(z, self.B, self.k)
+        P = (
+            z[:, : self.s].expand(self.k, -1, -1)
+            if self.frame_axes
+            else products(z, self.B, self.k)
+        )
         P = P if self.L is None else solve(self.L.to(z.dtype), P.mT).mT
         if self.U is None:
             return P
@@ -78,10 +83,10 @@ class ClassSpans(Fitted):
     def add(self, steps: Shares, total: Tensor) -> Tensor:
         """Return total + Σⱼ bⱼ Qⱼ, for the steps bⱼ. It may overwrite ``total``."""
         if self.Q is not None:
-            return steps.add(self.Q, total)
+            return steps.add_product(self.Q, total)
         b = steps.values if self.U is None else product(steps.values, self.U.mT)
         b = b if self.L is None else solve(self.L.to(b.dtype), b.mT, transposed=True).mT
-        return steps._replace(values=b).add(self.B, total)
+        return steps._replace(values=b).add_product(self.B, total)
 
     def write_out(self) -> None:
         """Keep only Lⱼ⁻¹ Bⱼ, in float64: it is dense, but survives an export or a cast."""

@@ -161,7 +161,7 @@ class ConvStack(LayerStack):
 
     def __init__(self, shape: tuple[int, ...], filters: Tensor | None, sharpness: Tensor) -> None:
         """Start with no layers, for samples of the shape (channels, *grid)."""
-        super().__init__(Frame(None), sharpness, math.prod(shape), in_span=False)
+        super().__init__(Frame(None), sharpness, math.prod(shape), outputs_span=False)
         self.hold(filters=filters)
         self.shape = shape
 

@@ -1,6 +1,5 @@
 """The coordinates that a network works in, and the way back from them."""
 
-import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
@@ -26,11 +25,11 @@ class Frame(nn.Module):
         return cls(span), torch.nn.functional.pad(P, (0, 1))
 
     def encode(self, x: Rows, device: torch.device) -> Tensor:
-        """Return the rows x in this frame. A length off the span is never quite 0: see `decode`."""
+        """Return the rows x in this frame."""
         if self.span is None:
             return dense(x, device)
         z = self.span.encode(x)
-        least = 1e-10 * z.norm(dim=1, keepdim=True)
+        least = 1e-10 * z.norm(dim=1, keepdim=True)  # `decode` divides by the length off the span
         return torch.cat([z[:, :-1], z[:, -1:].maximum(least)], dim=1)
 
     def decode(self, x: Rows, z0: Tensor, z: Tensor) -> Tensor:
@@ -38,7 +37,8 @@ class Frame(nn.Module):
         if self.span is None:
             return z
         scale = z[:, -1:] * reciprocal(z0[:, -1:])  # the part off the span has only been rescaled
-        return add_scaled(self.vectors(z - scale * z0), scale, x)
+        shift = self.vectors(z - scale * z0)
+        return shift.addcmul(scale.to(shift), dense(x, shift.device).to(shift))
 
     def vectors(self, z: Tensor) -> Tensor:
         """Return rows that lie in the span in the input's coordinates."""
@@ -48,14 +48,3 @@ class Frame(nn.Module):
 def without_noise(z0: Tensor, z: Tensor) -> Tensor:
     """Return z with exactly 0 off the span, in the rows that started in it up to rounding."""
     return torch.cat([z[:, :-1], z[:, -1:] * (z0[:, -1:] ** 2 > OFF_SPAN)], dim=1)
-
-
-def add_scaled(shift: Tensor, scale: Tensor, x: Rows) -> Tensor:
-    """Return shift + scale · x. It may overwrite the shift."""
-    if not sp.issparse(x):
-        return shift.addcmul(scale.to(shift.dtype), x.to(shift.dtype))
-    entries = x.tocoo()
-    i, k, values = (
-        torch.from_numpy(a).to(shift.device) for a in (entries.row, entries.col, entries.data)
-    )
-    return shift.index_put_((i, k), scale[i, 0] * values, accumulate=True)

@@ -35,7 +35,7 @@ class Rule(NamedTuple):
 
 
 class Layer(Fitted, ABC):
-    """A step of gradient ascent, from (n, r) features to (n, r) features.
+    """A step of gradient ascent, which moves n features z in the network's frame.
 
     The K classes are held in batches of like size. ``P`` is always a list with a (k, n, s) tensor
     for each batch: what its k classes make of the n samples.
@@ -58,7 +58,7 @@ class Layer(Fitted, ABC):
         self.alpha, self.step, self.membership = rule.alpha, rule.step, rule.membership
 
     @property
-    def subtracts(self) -> bool:
+    def loses_digits(self) -> bool:
         """Whether `lengths` loses digits in a difference of squares."""
         return False
 
@@ -77,12 +77,12 @@ class Layer(Fitted, ABC):
 
     def residuals(self, z: Tensor) -> Tensor:
         """Return ‖Sⱼz‖, of shape (n, K), with all the digits that z's type can hold."""
-        wide = z.to(widest(z)) if self.subtracts else z
+        wide = z.to(widest(z)) if self.loses_digits else z
         return self.lengths(wide, self.project(wide)).to(z.dtype)
 
     def assign(self, z: Tensor, P: list[Tensor] | None = None) -> Tensor:
         """Return the membership π, of shape (n, K)."""
-        residuals = self._enough_digits(z, P)
+        residuals = self._residuals_for_softmax(z, P)
         if self.membership is None:
             return membership(residuals, self.sharpness)
         pi = self.membership(z, residuals)
@@ -113,11 +113,11 @@ class Layer(Fitted, ABC):
     def extra_repr(self) -> str:
         return f"classes={len(self.order)}, alpha={self.alpha:.4g}, step={self.step:.4g}"
 
-    def _enough_digits(self, z: Tensor, P: list[Tensor] | None) -> Tensor:
+    def _residuals_for_softmax(self, z: Tensor, P: list[Tensor] | None) -> Tensor:
         """Return the residuals, and spend float64 only on the rows whose softmax needs it."""
         P = self.project(z) if P is None else P
         rounded = (P[0].dtype, z.dtype) == (torch.float32, torch.float64)
-        if not rounded and (not self.subtracts or z.dtype == widest(z)):
+        if not rounded and (not self.loses_digits or z.dtype == widest(z)):
             return self.lengths(z, P)
         if self.membership is not None or not may_inspect(P[0]):
             return self.residuals(z)

@@ -61,7 +61,7 @@ def times(Y: Tensor, operator: Tensor) -> Tensor:
 class ClasswiseLayer(Layer):
     """z ← z + Σⱼ πⱼ Δⱼ z, followed by the sphere if that comes after ``each`` layer."""
 
-    subtracts = True
+    loses_digits = True
 
     def __init__(
         self, spans: Modules[ClassSpans], classes: Iterable[Operators], rule: Rule, each: bool
@@ -74,9 +74,9 @@ class ClasswiseLayer(Layer):
         P = self.project(z)
         pi = self.assign(z, P) if pi is None else pi
         z = z.clone()
-        for Q, batch, p, pi_j in zip(self.spans, self.classes, P, self.by_batch(pi), strict=True):
+        for Q, ops, p, pi_j in zip(self.spans, self.classes, P, self.by_batch(pi), strict=True):
             weighted, rows = Shares.of(pi_j, p)  # πⱼ pⱼ, for the rows in which it is not 0
-            z = Q.add(Shares(times(weighted, batch.delta), rows), z)
+            z = Q.add(Shares(times(weighted, ops.delta), rows), z)
         return sphere(z) if self.each else z
 
     def project(self, z: Tensor) -> list[Tensor]:
@@ -86,8 +86,8 @@ class ClasswiseLayer(Layer):
     def lengths(self, z: Tensor, P: list[Tensor]) -> Tensor:
         """Return ‖Sⱼz‖. Sⱼ is the identity off class j's span."""
         removed = [
-            p.square().sum(dim=2) - times(p, batch.S).square().sum(dim=2)
-            for p, batch in zip(P, self.classes, strict=True)
+            p.square().sum(dim=2) - times(p, ops.S).square().sum(dim=2)
+            for p, ops in zip(P, self.classes, strict=True)
         ]
         return root(z.square().sum(dim=1, keepdim=True) - self.by_class(removed))
 
@@ -101,7 +101,7 @@ class ClasswiseLayer(Layer):
 
     def replay(self, rows: list[Tensor]) -> list[Tensor]:
         """Take each batch's training rows through the layer, in their classes' coordinates."""
-        rows = [Y + times(Y, batch.delta) for Y, batch in zip(rows, self.classes, strict=True)]
+        rows = [Y + times(Y, ops.delta) for Y, ops in zip(rows, self.classes, strict=True)]
         return [sphere(Y) for Y in rows] if self.each else rows
 
     @property
@@ -112,8 +112,8 @@ class ClasswiseLayer(Layer):
     def _resolvent(self, z: Tensor, j: int, share: float) -> Tensor:
         """Apply Sⱼ + share · Δⱼ."""
         b, only_j = self.only(j, z)
-        p, batch = self.spans[b].project(z), self.classes[b]
-        change = times(p, torch.add(batch.S, batch.delta, alpha=share)) - p
+        p, ops = self.spans[b].project(z), self.classes[b]
+        change = times(p, torch.add(ops.S, ops.delta, alpha=share)) - p
         return self.spans[b].add(Shares.of(only_j, change), z.clone())
 
 

@@ -28,11 +28,13 @@ class LayerStack(Fitted):
 
     sharpness: Tensor  # which also tells the layers' type and device, however few are left
 
-    def __init__(self, frame: Frame, sharpness: Tensor, n_features: int, in_span: bool) -> None:
+    def __init__(
+        self, frame: Frame, sharpness: Tensor, n_features: int, outputs_span: bool
+    ) -> None:
         super().__init__()
         self.register_buffer("sharpness", sharpness, persistent=False)
         self.frame, self.layers = frame, nn.Sequential()
-        self.n_features, self.in_span = n_features, in_span
+        self.n_features, self.outputs_span = n_features, outputs_span
         # If given, one for each layer: from features in the input's coordinates to their π.
         self.classifiers: list[Callable[[Tensor], Tensor]] = []
 
@@ -67,8 +69,8 @@ class LayerStack(Fitted):
 
     def leave(self, x: Rows, z0: Tensor, z: Tensor) -> Tensor:
         """Return the features of the unit rows x, which entered as z₀ and have become z."""
-        z = sphere(z.contiguous())
-        return without_noise(z0, z) if self.in_span else self.frame.decode(x, z0, z)
+        z = sphere(z.contiguous())  # LastNorm's layers have left this undone
+        return without_noise(z0, z) if self.outputs_span else self.frame.decode(x, z0, z)
 
     def encode(self, X: Tensor) -> Tensor:
         """Return (n, d) samples as the first layer meets them: at unit length, and in the frame.

@@ -24,7 +24,7 @@ class ClassResolvents(Resolvent):
         self.hold(H=_form(M) if woodbury else None)
 
     @property
-    def subtracts(self) -> bool:
+    def loses_digits(self) -> bool:
         """Whether `squared_lengths` takes a difference of squares, and forms no Sⱼz."""
         return self.woodbury and (self.H is not None or self.M.shape[1] <= SMALL_CLASS)
 
@@ -42,9 +42,9 @@ class ClassResolvents(Resolvent):
     def mixed(self, z: Tensor, P: Tensor, pi: Tensor) -> Tensor:
         """Return Σⱼ πⱼ Sⱼz, for the (k, n) weights pi."""
         if self.woodbury:
-            return Shares.of(-pi, P).add(self.M, pi.sum(dim=0)[:, None] * z)
+            return Shares.of(-pi, P).add_product(self.M, pi.sum(dim=0)[:, None] * z)
         if P.dtype != z.dtype:  # it has only chosen the classes
-            return Shares.of(pi, z.expand_as(P)).add(self.M.mT, z.new_zeros(z.shape))
+            return Shares.of(pi, z.expand_as(P)).add_product(self.M.mT, z.new_zeros(z.shape))
         return (pi[:, None] * P.mT).sum(dim=0).T
 
 
@@ -53,7 +53,7 @@ def _form(M: Tensor) -> Tensor:
 
 
 class JointLayer(Layer):
-    """z ← P(z + ηα [S − Σⱼ πⱼ Sⱼ] z), with S from all classes and Sⱼ from class j.
+    """z ← sphere(z + ηα [S − Σⱼ πⱼ Sⱼ] z), with S from all classes and Sⱼ from class j.
 
     The samples z may have more columns than the r of the training rows. Those lie off the span,
     where every resolvent is the identity, and stays so if it is trained.
@@ -112,13 +112,13 @@ class JointLayer(Layer):
     def width(self) -> int:
         """Return about how many numbers one sample needs on its way."""
         r = self.S.M.shape[1]
-        held = (len(Sj.M) * (3 * Sj.M.shape[1] + r * (not Sj.subtracts)) for Sj in self.classes)
+        held = (len(Sj.M) * (3 * Sj.M.shape[1] + r * (not Sj.loses_digits)) for Sj in self.classes)
         return sum(held) + 8 * len(self.order) + 6 * r
 
     @property
-    def subtracts(self) -> bool:
+    def loses_digits(self) -> bool:
         """Whether `lengths` loses digits in a difference of squares."""
-        return any(Sj.subtracts for Sj in self.classes)
+        return any(Sj.loses_digits for Sj in self.classes)
 
     def _float32_chooses(self, z: Tensor) -> bool:
         """Say whether P is needed only to pick a row's class, which takes half the time so."""

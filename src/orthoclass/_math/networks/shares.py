@@ -39,7 +39,7 @@ class Shares(NamedTuple):
                 return cls(pi[j, rows, None] * P[j, rows], rows)
         return cls(pi[..., None] * P, None)
 
-    def add(self, Q: Rows, total: Tensor) -> Tensor:
+    def add_product(self, Q: Rows, total: Tensor) -> Tensor:
         """Return total + Σⱼ valuesⱼ Qⱼ, of shape (n, r). It may overwrite ``total``."""
         k, kept, s = self.values.shape
         if self.rows is None or not isinstance(Q, Tensor):  # with sparse rows, zeros cost little
