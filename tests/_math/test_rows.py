@@ -14,10 +14,25 @@ def normal(*shape):
 
 
 @pytest.mark.parametrize("batch", [(), (2,)])
-def test_aligned_and_symmetric_products(batch):
+def test_symmetric_products(batch):
     A = normal(*batch, 203, 131)
-    assert_close(product(A, A.mT), A @ A.mT, rtol=0, atol=1e-11)
     assert_close(lower_gram(A).tril(), (A @ A.mT).tril(), rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("batch", [(), (2,)])
+@pytest.mark.parametrize("n", [260, 300])
+@pytest.mark.parametrize("enabled", [True, False])
+def test_large_products_in_single_precision(batch, n, enabled, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", enabled)
+    A, B = normal(*batch, n, 270), normal(*batch, 280, 270).flip(-1).mT
+    for right in (B, B.contiguous()):
+        assert_close(product(A.float(), right.float()).double(), A @ B, rtol=0, atol=5e-4)
+
+
+def test_a_large_product_keeps_its_gradient():
+    A, B = normal(260, 270).float().requires_grad_(), normal(280, 270).float().T
+    product(A, B).sum().backward()
+    assert_close(A.grad, B.sum(dim=1).expand_as(A), rtol=0, atol=1e-4)
 
 
 def test_single_precision_is_widened_in_pieces(monkeypatch):

@@ -12,7 +12,8 @@ from torch import Tensor
 from orthoclass._math.precision import may_look, widest
 
 Rows: TypeAlias = Tensor | sp.csr_array  # a sample in each row
-ALIGNED = 16  # a large product is up to 1.5 times as fast if its rows start at multiples of this
+LARGE = 256  # from this size on, a product repays the copies that oneDNN needs
+STRIP = 64  # fewer rows than this would not keep a product's kernel busy
 CACHED = 2**20  # a piece of so many numbers is worked on while it is still in a processor's cache
 
 
@@ -33,12 +34,22 @@ def in_pieces(function: Callable[[Tensor], Tensor], A: Tensor, result: Tensor) -
 
 
 def product(A: Tensor, B: Tensor) -> Tensor:
-    """Return A B, for two matrices or two batches of them."""
-    plain = may_inspect(A) and may_inspect(B) and A.ndim == B.ndim < 4 and not A.is_complex()
-    if not plain or min(*A.shape[-2:], B.shape[-1]) < 8 * ALIGNED:
+    """Return A B, for two matrices or two batches of them.
+
+    Large ones in float32 go to oneDNN, which torch ships, and which on AMD's processors is up to
+    twice as fast as its default. ``torch.backends.mkldnn.enabled = False`` turns that off.
+    """
+    plain = all(M.dtype == torch.float32 and M.ndim == A.ndim and may_inspect(M) for M in (A, B))
+    onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    if not (plain and onednn) or min(*A.shape[-2:], B.shape[-1]) < LARGE:
         return A @ B
-    n, multiply = B.shape[-1], torch.mm if A.ndim == 2 else torch.bmm
-    return multiply(A, B, out=A.new_empty(*A.shape[:-1], n + -n % ALIGNED)[..., :n])
+    small, large = sorted((A, B.mT), key=Tensor.numel)
+    if not large.is_contiguous():  # it would have to be copied, as the small one is
+        return A @ B
+    if A.ndim > 2:
+        return torch.stack([product(a, b) for a, b in zip(A, B, strict=True)])
+    result = torch.nn.functional.linear(small.to_mkldnn(), large).to_dense()
+    return result if small is A else result.T
 
 
 def sphere(Z: Tensor) -> Tensor:
@@ -119,13 +130,13 @@ def lower_gram(Z: Tensor) -> Tensor:
     That is the part that a Cholesky factorisation and ``eigh`` read.
     """
     m = Z.shape[-2]
-    strip = 4 * ALIGNED * (1 + m // 1024)  # about a sixteenth of a large matrix
+    strip = STRIP * (1 + m // 1024)  # about a sixteenth of a large matrix
     if Z.is_complex() or not Z.is_cpu or m <= strip:  # one product is quicker than the strips
         return Z @ Z.mH
-    G = Z.new_zeros(*Z.shape[:-1], m)
+    G, Z = Z.new_zeros(*Z.shape[:-1], m), Z.contiguous()
     for i in range(0, m, strip):
         rows, before = slice(i, i + strip), slice(i + strip)
-        G[..., rows, before] = Z[..., rows, :] @ Z[..., before, :].mT
+        G[..., rows, before] = product(Z[..., rows, :], Z[..., before, :].mT)
     return G
 
 

@@ -56,7 +56,7 @@ class ClassResolvents(Fitted):
     def __init__(self, V: Tensor, alphas: Tensor, alpha: Tensor | None) -> None:
         """Factor the (F, k, s, C) rows V. A class-wise layer also gives the scale α."""
         S = Resolvent.of(V, alphas)
-        H, B = _inner(S.M, S.M) if S.woodbury else None, None
+        H, B = S.M @ S.M.mH if S.woodbury else None, None
         if alpha is not None:
             gamma = alpha / alphas
             B = inverse(S.M, 1 / gamma - 1) / gamma if H is None else gamma * inverse(H, gamma - 1)
@@ -65,7 +65,7 @@ class ClassResolvents(Fitted):
 
     def project(self, v: Tensor) -> Tensor:
         """Return p."""
-        return _inner(view_as_complex(self.M).flatten(1, 2), v).unflatten(1, self.M.shape[1:3])
+        return (view_as_complex(self.M).flatten(1, 2) @ v.mH).unflatten(1, self.M.shape[1:3])
 
     def squared_lengths(self, z: Tensor, p: Tensor) -> Tensor:
         """Return ‖Sⱼz‖², of shape (k, n). In the first form it is ‖z‖² + pᴴ(Hp − 2p)."""
@@ -200,8 +200,3 @@ def shift_rate(Z: Tensor, grid: Grid, eps2: float) -> Tensor:
     _, m, C = V.shape
     L = factor(lower_gram(V if m < C else V.mH), C / (m * eps2) / counts)
     return (counts[..., 0] * L.diagonal(dim1=1, dim2=2).real.log()).sum() / counts.sum()
-
-
-def _inner(A: Tensor, B: Tensor) -> Tensor:
-    """Return A Bᴴ. For ``B.mH`` torch would make a transposed copy, which is slower."""
-    return A @ B.conj().resolve_conj().mT

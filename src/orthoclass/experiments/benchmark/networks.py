@@ -73,8 +73,13 @@ def speed(device: str, split: Split, models: Sequence[str]) -> Iterator[Row]:
 
 
 def compare(device: str, split: Split, models: Sequence[str], limit: float) -> Iterator[Row]:
-    """Yield each model's `speed` beside that of each printed algorithm for it."""
+    """Yield each model's `speed` beside that of each printed algorithm for it.
+
+    ``plain_seconds`` is without oneDNN, and so with the printed algorithms' own matrix library.
+    """
     ours = dict(zip(models, speed(device, split, models), strict=True))
+    for model, row in ours.items():
+        row["plain_seconds"] = alone(_plain_seconds, device, split, model)
     rate = alone(product_rate, device)
     for name, (_, its_models) in BASELINES.items():
         if chosen := [model for model in its_models if model in ours]:
@@ -107,6 +112,11 @@ def precision(device: str, split: Split, models: Sequence[str]) -> Iterator[Row]
 
 def _sizes(split: Split) -> list[int]:
     return list(map(int, np.unique(split.y_train, return_counts=True)[1]))
+
+
+def _plain_seconds(device: str, split: Split, model: str) -> float:
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+    return float(time_network(device, split, model)["seconds"])
 
 
 def _fit_seconds(device: str, split: Split, model: str, depth: int) -> float:
