@@ -40,8 +40,8 @@ def product(A: Tensor, B: Tensor) -> Tensor:
     twice as fast as its default. ``torch.backends.mkldnn.enabled = False`` turns that off.
     """
     plain = all(M.dtype == torch.float32 and M.ndim == A.ndim and may_inspect(M) for M in (A, B))
-    onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
-    if not (plain and onednn) or min(*A.shape[-2:], B.shape[-1]) < LARGE:
+    onednn = plain and torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    if not onednn or min(*A.shape[-2:], B.shape[-1]) < LARGE:
         return A @ B
     small, large = sorted((A, B.mT), key=Tensor.numel)
     if not large.is_contiguous():  # it would have to be copied, as the small one is
