@@ -658,8 +658,7 @@ plots.show(
 # $\eta\alpha = 2$. In the package's layer, `step` is that product, `expand` gives the residual of
 # all samples, and `compress` adds up each $\pi_j$ times the residual of class $j$. So their
 # difference is $Bz$. (`P` holds the products of $z$ with the classes' matrices, from which come
-# both the membership and the residuals. Under a very sharp softmax they only choose a sample's
-# class, for which float32 is enough.)
+# both the membership and the residuals.)
 #
 # :::{literalinclude} ../src/orthoclass/_math/networks/redunet.py
 # :pyobject: JointLayer.forward

@@ -6,7 +6,8 @@ import torch
 from torch.testing import assert_close
 
 from orthoclass._math import rows
-from orthoclass._math.rows import add_product, inner, lower_gram, product, solve, unit_rows
+from orthoclass._math.networks.shares import Shares
+from orthoclass._math.rows import inner, lower_gram, product, solve, unit_rows
 
 
 def normal(*shape):
@@ -50,6 +51,12 @@ def test_a_triangular_system_and_its_transpose(batch):
     assert_close(L.mT @ solve(L, B, transposed=True), B)
 
 
-def test_a_product_with_sparse_rows_is_added():
-    total, W, Q = normal(4, 9), normal(4, 5), normal(5, 9).relu()
-    assert_close(add_product(total.clone(), W, sp.csr_array(Q.numpy())), total + W @ Q)
+@pytest.mark.parametrize("kind", [torch.tensor, sp.csr_array])
+@pytest.mark.parametrize("one_hot", [True, False])
+def test_the_shares_of_all_classes_are_added(kind, one_hot):
+    total, P, Q = normal(40, 9), normal(4, 40, 50), normal(4, 50, 9).relu()
+    pi = torch.eye(4).double().repeat(1, 10) if one_hot else normal(4, 40).softmax(dim=0)
+    shares = Shares.of(pi, P)
+    assert (shares.rows is not None) == one_hot
+    found = shares.add_product(kind(Q.flatten(0, 1).numpy()), total.clone())
+    assert_close(found, total + torch.einsum("kn,kns,ksr->nr", pi, P, Q))

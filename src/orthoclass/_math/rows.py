@@ -149,18 +149,6 @@ def solve(L: Tensor, B: Tensor, transposed: bool = False) -> Tensor:
     return torch.linalg.solve_triangular(A, B.mT, upper=not transposed, left=False).mT
 
 
-def add_product(total: Tensor, W: Tensor, Q: Rows) -> Tensor:
-    """Return total + W Q. It may overwrite ``total``, and for sparse Q lays it out by columns."""
-    if isinstance(Q, Tensor):
-        return total + product(W, Q.flatten(0, -2).to(W.dtype))
-    entries = Q.T.tocsr().tocoo()  # SciPy could not add in place
-    places, values = map(torch.from_numpy, (np.stack([entries.row, entries.col]), entries.data))
-    QT = torch.sparse_coo_tensor(
-        places, values, entries.shape, dtype=W.dtype, device="cpu", check_invariants=False
-    )
-    return total.T.cpu().contiguous().addmm_(QT, W.T.cpu()).to(W.device).T
-
-
 def _divide_rows(X: sp.csr_array, sizes: ArrayLike) -> None:
     """Divide each sparse row by its size, in place."""
     X.data /= np.repeat(np.ravel(sizes).clip(min=1e-308), np.diff(X.indptr))

@@ -106,7 +106,7 @@ def test_so_it_does_for_many_long_rows_only_if_their_rank_is_low(kind, monkeypat
     assert np.array_equal(pickle.loads(pickle.dumps(net)).transform(X_new), net.transform(X_new))
 
 
-def test_a_sharp_softmax_is_exact_even_where_float32_cannot_choose():
+def test_a_sharp_softmax_is_exact_even_on_the_border_of_two_classes():
     """The new rows close in on the border between two classes, down to 1e-12."""
     X, y, X_new = make("tall")
     net = ReduNet(1, lam=1e5).fit(X, y)
@@ -115,7 +115,6 @@ def test_a_sharp_softmax_is_exact_even_where_float32_cannot_choose():
         X_new = np.r_[X_new, [(a + b) / 2]]
         first = next(net.staged_membership(X_new[-1:]))[0, 0] > 0.5
         a, b = (X_new[-1], b) if first else (a, X_new[-1])
-    assert net.to_module().layers[0]._float32_chooses(torch.tensor(X_new))
     assert_allclose(next(net.staged_membership(X_new))[-1, :2], 0.5, atol=1e-3)
     assert_allclose(net.transform(X_new), literal(net, X, y, X_new)[1], atol=1e-10, rtol=0)
 

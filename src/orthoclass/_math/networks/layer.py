@@ -116,13 +116,12 @@ class Layer(Fitted, ABC):
     def _residuals_for_softmax(self, z: Tensor, P: list[Tensor] | None) -> Tensor:
         """Return the residuals, and spend float64 only on the rows whose softmax needs it."""
         P = self.project(z) if P is None else P
-        rounded = (P[0].dtype, z.dtype) == (torch.float32, torch.float64)
-        if not rounded and (not self.loses_digits or z.dtype == widest(z)):
+        if not self.loses_digits or z.dtype == widest(z):
             return self.lengths(z, P)
         if self.membership is not None or not may_inspect(P[0]):
             return self.residuals(z)
-        rough = self.lengths(z.to(P[0].dtype), P)
-        residuals, rows = rough.to(z.dtype), doubtful(rough, z, self.sharpness)
+        residuals = self.lengths(z, P)
+        rows = doubtful(residuals, z, self.sharpness)
         if len(rows):
             residuals[rows] = self.residuals(z[rows])
         return residuals

@@ -9,8 +9,7 @@ from torch import Tensor
 # (n, r) features z and the (n, K) lengths ‖Sⱼz‖ of their residuals → (n, K) weights π
 Membership: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 ROUNDING = 16  # bounds the error of a squared residual, in units of ‖z‖² times the precision
-# The most by which that may change a weight, in float32 and in float64. A tenth of it is usual.
-TOLERATED, TOLERATED_IN_FLOAT64 = 1e-3, 1e-15
+TOLERATED = 1e-3  # the most by which that may change a weight; a tenth of it is usual
 
 
 def membership(residuals: Tensor, sharpness: Tensor) -> Tensor:
@@ -28,5 +27,4 @@ def doubtful(residuals: Tensor, z: Tensor, sharpness: Tensor) -> Tensor:
     least, most = (sharpness * (residuals**2 + e).clamp(min=0).sqrt() for e in (-slack, slack))
     odds, leading = (most.amin(dim=1, keepdim=True) - least).clamp(-60, 0).exp().topk(2)
     doubt = (most - least).gather(1, leading).amax(dim=1)
-    tolerated = TOLERATED_IN_FLOAT64 if z.dtype == torch.float64 else TOLERATED
-    return (odds[:, 1] * doubt > tolerated).nonzero()[:, 0]
+    return (odds[:, 1] * doubt > TOLERATED).nonzero()[:, 0]

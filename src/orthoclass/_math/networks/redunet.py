@@ -7,10 +7,9 @@ from orthoclass._math.module import Modules
 from orthoclass._math.networks.layer import Layer, Rule
 from orthoclass._math.networks.shares import Shares, products
 from orthoclass._math.resolvent import Resolvent
-from orthoclass._math.rows import may_inspect, root, sphere
+from orthoclass._math.rows import root, sphere
 
 SMALL_CLASS = 100  # up to so many rows, it pays to form H anew if it is not at hand
-SHARP = 5000  # a sharper softmax gives nearly every row wholly to one class, which float32 finds
 
 
 class ClassResolvents(Resolvent):
@@ -43,8 +42,6 @@ class ClassResolvents(Resolvent):
         """Return Σⱼ πⱼ Sⱼz, for the (k, n) weights pi."""
         if self.woodbury:
             return Shares.of(-pi, P).add_product(self.M, pi.sum(dim=0)[:, None] * z)
-        if P.dtype != z.dtype:  # it has only chosen the classes
-            return Shares.of(pi, z.expand_as(P)).add_product(self.M.mT, z.new_zeros(z.shape))
         return (pi[:, None] * P.mT).sum(dim=0).T
 
 
@@ -67,7 +64,7 @@ class JointLayer(Layer):
 
     def forward(self, z: Tensor, pi: Tensor | None = None) -> Tensor:
         """Return the next features. ``pi`` takes the place of the layer's own membership."""
-        P = self.project(z.float() if self._float32_chooses(z) else z)
+        P = self.project(z)
         pi = self.assign(z, P) if pi is None else pi
         return sphere(self.advance(z, pi, P))
 
@@ -119,12 +116,6 @@ class JointLayer(Layer):
     def loses_digits(self) -> bool:
         """Whether `lengths` loses digits in a difference of squares."""
         return any(Sj.loses_digits for Sj in self.classes)
-
-    def _float32_chooses(self, z: Tensor) -> bool:
-        """Say whether P is needed only to pick a row's class, which takes half the time so."""
-        if z.dtype != torch.float64 or self.membership is not None or not may_inspect(z):
-            return False
-        return not any(Sj.woodbury for Sj in self.classes) and bool(self.sharpness.min() > SHARP)
 
     def _split(self, z: Tensor) -> tuple[Tensor, Tensor]:
         r = self.S.M.shape[1]

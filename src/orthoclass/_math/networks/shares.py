@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from orthoclass._math.rows import CACHED, Rows, add_product, inner, may_inspect, product
+from orthoclass._math.rows import CACHED, Rows, inner, may_inspect, product
 
 MOVING_A_ROW = 32  # picking a row out and adding it back costs about as much as so many columns
 
@@ -42,8 +42,11 @@ class Shares(NamedTuple):
     def add_product(self, Q: Rows, total: Tensor) -> Tensor:
         """Return total + Σⱼ valuesⱼ Qⱼ, of shape (n, r). It may overwrite ``total``."""
         k, kept, s = self.values.shape
-        if self.rows is None or not isinstance(Q, Tensor):  # with sparse rows, zeros cost little
-            return add_product(total, self._side_by_side(total.shape[0]), Q)
+        if not isinstance(Q, Tensor):  # with sparse rows, zeros cost little
+            return total + inner(self._side_by_side(len(total)), Q.T, total.device).to(total.dtype)
+        if self.rows is None:
+            W = self._side_by_side(total.shape[0])
+            return total + product(W, Q.flatten(0, -2).to(W.dtype))
         size = max(1, CACHED // max(1, kept * total.shape[1])) if Q.is_cpu else k
         pieces = (A.split(size) for A in (self.values, self.rows, Q.reshape(k, s, -1)))
         for values, rows, Q_j in zip(*pieces, strict=True):
