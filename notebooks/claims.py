@@ -6,10 +6,10 @@
 # orthogonality, compactness, accuracy and outliers. Do they hold? This page states each claim, sets
 # it beside our stored runs on CIFAR, and gives a verdict.
 #
-# We trained three of the paper's four ResNet-9s, with a shorter recipe ({ref}`ch-train`): all but
-# CIDER's for CIFAR-100. The *looser heads* are new last layers for CIDER's on CIFAR-10, with less
-# compact classes ({ref}`ch-rectified`). Heads on frozen DINOv2 features ({ref}`ch-dimension`) test
-# only whether the claims *carry over* to a modern encoder.
+# We trained the paper's four ResNet-9s, with a shorter recipe ({ref}`ch-train`). The *looser heads*
+# are new last layers for CIDER's on CIFAR-10, with less compact classes ({ref}`ch-rectified`).
+# Heads on frozen DINOv2 features ({ref}`ch-dimension`) test only whether the claims *carry over* to
+# a modern encoder.
 #
 # **Aims.** To turn a claim into a number. To say under which conditions it holds.
 #
@@ -75,16 +75,19 @@ plots.say(
 
 # %% tags=["remove-input"]
 MAIN, TEN, SIMPLEX = "resnet9_cifar100_opl", "resnet9_cifar10_opl", "resnet9_cifar10_cider"
-looser = found.loc["resnet9_cifar10_cider_pooled_cider"]
+CIDER, looser = "resnet9_cifar100_cider", found.loc["resnet9_cifar10_cider_pooled_cider"]
 modern = found.loc[["dinov2_cifar100_opl", "dinov2_cifar100_cider"]]
-nets = found.drop(modern.index).drop(f"{SIMPLEX}_pooled_cider").droplevel("seed")
+nets = found.droplevel("seed").loc[[MAIN, CIDER, TEN, SIMPLEX]]
 factor, compact, logistic, rocchio, auroc = (nets[column] for column in nets)
 left = cosines["ICR 5"].xs(0, level="seed")[nets.index]
 floor = report.gains(rectified).groupby("embedding")["test_cosine"].mean()[nets.index]
 dcr = change(test, "logistic_top1", "DCR").xs(0, level="seed")
 lifted = change(test, "rocchio_top1", "lifted ICR 5").filter(like=SIMPLEX)
 causes = stored.read_run(f"causes_{MAIN}").table.set_index("case")["factor"]
-pooled = stored.read_run(f"penultimate_{SIMPLEX}").table.set_index(["score", "stage"])["fpr95"]
+pooled, _ = report.stored_rows("penultimate")
+pooled = pooled.query("embedding.str.contains('cider')")
+pooled = {s: change(pooled[pooled["score"] == s], "auroc") for s in ("knn", "mahalanobis")}
+steadier = change(detection.query("score == 'mahalanobis'"), "auroc")[[CIDER, SIMPLEX]]
 their_factor = report.paper_gains()
 their_compact = report.paper("cifar100", "opl", [3]).query("d == 1024").set_index("stage")
 their_loss = their_compact["compactness"]["before"] - their_compact["compactness"]["ICR 5"]
@@ -100,7 +103,9 @@ assert abs(found["logistic_top1"]).max() < 0.01
 assert dcr[MAIN] < -0.01
 assert max(factor[SIMPLEX], looser["factor"].max()) < 3
 assert abs(lifted).max() < 0.002
-assert abs(pooled["mahalanobis", "ICR 5"] - pooled["mahalanobis", "before"]) < 0.01
+assert auroc[CIDER] < -0.03 < -0.005 < steadier.min()
+assert (pooled["knn"] < pooled["mahalanobis"]).all()
+assert compact[CIDER] < compact[MAIN]
 assert (modern["factor"] < factor[MAIN]).all()
 assert (modern["compactness"] < compact[MAIN]).all()
 assert theirs[rounds.columns].is_monotonic_decreasing
@@ -124,19 +129,22 @@ Each round gains about one decimal place of orthogonality (section 3.1, with OPL
 
 Compactness "stays about the same" (section 3.1).
 : **Yes with OPL on CIFAR-10. On CIFAR-100 we lose four times what the paper does:**
-  {-compact[MAIN]:.3f} against {their_loss:.3f}. Classes with nearly parallel means pay most.
+  {-compact[MAIN]:.3f} against {their_loss:.3f}. Classes with nearly parallel means pay most. With
+  CIDER there, whose figures our copy of the paper lacks, we lose {-compact[CIDER]:.3f}.
 
 Accuracy stays "about the same", and sometimes rises a little (the abstract).
 : **Yes, after ICR.** A logistic regression changes by {report.between(logistic)} points, and the
   nearest class mean by {report.between(rocchio)}. DCR costs the regression
-  {report.number(-dcr[MAIN])} points with OPL on CIFAR-100.
+  {report.between(-dcr[[MAIN, CIDER]])} points on CIFAR-100.
 
 Finding outliers shows "a small degradation" (section 3.3, with CIDER).
-: **Yes on the embedding. On the layer that the paper scores, only with one of its two possible
-  scores.** On CIDER's embedding the AUROC changes by {report.between(auroc.filter(like="cider"))}
-  points. On the penultimate layer for CIFAR-10, the share of textures that pass for inliers rises
-  from {pooled["knn", "before"]:.0%} to {pooled["knn", "ICR 5"]:.0%} under the neighbour score, and
-  stays level under Mahalanobis. With OPL, for which the paper claims nothing, the AUROC changes by
+: **Only with the Mahalanobis score, on the embedding.** That changes by
+  {report.between(steadier)} points of AUROC. The neighbour score loses
+  {report.number(-auroc[CIDER])} on CIFAR-100, where the paper loses one, and
+  {report.number(-auroc[SIMPLEX])} on CIFAR-10. The paper does not name its score, and it may mean
+  the layer before the head. There, against textures, the neighbour score loses
+  {report.between(-pooled["knn"])} points, and Mahalanobis {report.between(-pooled["mahalanobis"])}.
+  With OPL, for which the paper claims nothing, the AUROC changes by
   {report.between(auroc.filter(like="opl"))} points. The paper also finds OPL's features worse than
   guessing, before any rectification. We get that on CIFAR-100 by leaving out the scaling to unit
   length, but not on CIFAR-10.
@@ -160,7 +168,7 @@ Do the claims carry over to a modern encoder? (The paper does not ask.)
 """)
 
 # %% [markdown]
-# {ref}`ch-dependent-means` has the argument behind that last verdict.
+# {ref}`ch-dependent-means` has the argument behind the verdict on CIDER with CIFAR-10.
 #
 # The paper also illustrates two uses. After rectification an image's scores do fall steeply, if
 # less so than in its pictures. But a second class in the image seldom comes second
@@ -168,8 +176,7 @@ Do the claims carry over to a modern encoder? (The paper does not ask.)
 # does not hide the class from a linear model that is trained afterwards; the package's `remove`
 # does ({ref}`ch-removal`).
 #
-# **Not run:** the ResNet-9 with CIDER on CIFAR-100, the paper's 120 epochs, and the outlier sets
-# SVHN, Places365, LSUN and iSUN.
+# **Not run:** the paper's 120 epochs, and the outlier sets SVHN, Places365, LSUN and iSUN.
 #
 # ## What to remember
 #

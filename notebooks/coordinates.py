@@ -268,7 +268,8 @@ show_images(live, ranks=3)
 # so we give names and numbers.
 
 # %% tags=["remove-input"]
-ours, provenance = report.stored_rows("coordinates")
+networks, provenance = report.stored_rows("coordinates")
+ours = networks.query("embedding == 'resnet9_cifar100_opl'")
 STYLES = {"before": {"color": plots.GREY, "marker": "o", "linestyle": "--"}}
 STYLES |= {"DCR": plots.class_style(1), "ICR": plots.class_style(0)}
 mean = ours.query("part == 'mean'").set_index(["rank", "stage", "embedding"])["score"]
@@ -309,25 +310,32 @@ assert hamster["name"]["ICR", 2] == hamster["name"]["ICR, removed", 1] == "orchi
 assert np.allclose(hamster["score"]["ICR"][1:], hamster["score"]["ICR, removed"][:-1], atol=1e-3)
 
 # %% [markdown]
-# The folded tables have a woman, a man and a worm, as in the paper's Figure 6. These are the first
-# of each class, and not chosen. On the paper's three, every method is right. On ours, ICR takes the
-# worm for a snake, and DCR is right only on the woman.
+# The folded tables have a woman, a man and a worm, under OPL and under CIDER, as in the paper's
+# Figure 6. These are the first of each class, and not chosen. On the paper's three, every method is
+# right. On ours with OPL, ICR takes the worm for a snake, and DCR is right only on the woman. With
+# CIDER all three are right before rectification, the two people by a hair, and afterwards only the
+# worm is.
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show more images"}
-show_images(ours[~ours["image"].isin(["orange", "hamster + apple"])], ranks=5)
-first = ours.query("part == 'image' and rank == 1").pivot(index="image", columns="stage")["name"]
-assert list(first["ICR"][["woman", "man", "worm"]]) == ["woman", "man", "snake"]
-assert list(first.index[first["DCR"] == first.index]) == ["woman"]
+images = networks.query("image in ['woman', 'man', 'worm']")
+show_images(images, ranks=5)
+first = images.query("rank == 1").set_index(["embedding", "stage", "image"])["name"]
+right = first[first == first.index.get_level_values("image")].groupby(level=[0, 1]).agg(set)
+opl, cider = (right[f"resnet9_cifar100_{loss}"] for loss in ("opl", "cider"))
+assert (first["resnet9_cifar100_opl", "ICR", "worm"], opl["ICR"]) == ("snake", {"woman", "man"})
+assert opl["DCR"] == {"woman"}
+assert cider["ICR"] == cider["DCR"] == {"worm"} < cider["before"] == {"woman", "man", "worm"}
 
 # %% tags=["remove-input"]
-show_spliced(ours)
-share = ours.query("part == 'spliced'").set_index(["stage", "rank"])["score"]
-assert 2 * share["before", 5] < share["ICR", 5] < 0.2
+show_spliced(networks)
+share = networks.query("part == 'spliced' and rank == 5").set_index(["stage", "embedding"])["score"]
+assert (share["ICR"] / share["before"]).between(1.8, 3).all()
+assert share["ICR"].max() < 0.2
 
 # %% [markdown]
-# That last table is for images that do hold two classes: pairs of CIFAR-100's test images, spliced
-# as before. **With a hundred classes, ICR more than doubles the share for which both are in the top
-# five, but that share stays small.** Rectification takes the look-alikes out of the way, as the
+# Those last two tables are for images that do hold two classes: pairs of CIFAR-100's test images,
+# spliced as before. **With a hundred classes, ICR about doubles the share for which both are in the
+# top five, but that share stays small.** Rectification takes the look-alikes out of the way, as the
 # paper says. It cannot add a class that the features lack.
 #
 # ## What to remember

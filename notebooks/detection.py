@@ -202,7 +202,9 @@ theirs = published("rectification_outliers").query("outliers == 'average'")
 theirs = theirs.set_index(["dataset", "loss", "stage"])[["auroc", "fpr95"]]
 cost = theirs.xs(("cider", "ICR 5"), level=[1, 2]) - theirs.xs(("cider", "before"), level=[1, 2])
 gain = change["auroc"].groupby(["score", "stage", "embedding"]).mean()
-assert gain["knn", "ICR 5"].filter(like="cider").between(-0.02, 0).all()
+with_cider = gain["knn", "ICR 5"].filter(like="cider")
+assert with_cider.drop("resnet9_cifar100_cider").between(-0.02, 0).all()
+assert -0.055 < with_cider["resnet9_cifar100_cider"] < -0.045
 assert abs(gain["knn", "lifted ICR 5"].filter(like="cifar10_cider")).max() < 0.001
 assert abs(gain["mahalanobis"]).max() < 0.01
 ours = ours[ours["embedding"].str.startswith("resnet9")]
@@ -214,14 +216,15 @@ plots.say(
 
 # %% [markdown]
 # **With CIDER, the only loss for which the paper measures it, the embedding's neighbour score
-# loses a point or two.** On CIFAR-10 the paper loses nothing, and our Mahalanobis score comes
-# nearer to that. With the lift, neither score loses there.
+# loses more than in the paper:** five points on the ResNet-9 for CIFAR-100, and one or two
+# elsewhere. The Mahalanobis score loses next to nothing. With the lift, neither score loses on
+# CIFAR-10.
 #
 # Of the paper's five sets of outliers we have part of one, 10 of the 47 kinds of Textures: SVHN,
 # Places365, LSUN and iSUN were not run. So only one column of its Tables 5, 12 and 15 can stand
-# beside ours. For them the paper scores the network's penultimate layer, and not CIDER's embedding.
-# So we also ran the ResNet-9's `pooled` features, which are what its head is given
-# ({ref}`ch-dimension`).
+# beside ours. For them the paper takes the features of "the penultimate layer". That may be the
+# embedding, which comes before the classifier, but in CIDER's code it is what the head is given. So
+# we also ran those, the ResNet-9's `pooled` features ({ref}`ch-dimension`).
 
 # %% tags=["remove-input"]
 pooled, provenance = report.stored_rows("penultimate")
@@ -249,7 +252,12 @@ ten, opl = lost.loc["resnet9_cifar10_cider"], lost.loc["resnet9_cifar100_opl", "
 assert abs(start["resnet9_cifar10_cider"][["the paper", "pooled, neighbour"]].diff().iloc[1]) < 0.01
 assert ten["auroc"]["pooled, neighbour"] > 0.03 > 0.002 > ten["auroc"].filter(like="Mahal").max()
 assert ten["fpr95"]["pooled, neighbour"] < -0.15
-assert opl["pooled, neighbour"] > 0.3 > 0.05 < opl["pooled, Mahalanobis"]
+hundred = lost.loc["resnet9_cifar100_cider", "auroc"]
+for harm in (opl, hundred):
+    assert harm["pooled, neighbour"] > 0.25 > 0.04 < harm["pooled, Mahalanobis"]
+assert level["auroc"]["ICR 5"].filter(regex="cifar100.*pooled, neighbour").max() < 0.55
+assert hundred["embedding, Mahalanobis"] < hundred["the paper"] < 0.01
+assert (start["resnet9_cifar100_cider"].drop("the paper") < 0.82).all()
 
 # %% [markdown]
 # **With CIDER on CIFAR-10, the neighbour score on the pooled features starts within a point of the
@@ -257,9 +265,24 @@ assert opl["pooled, neighbour"] > 0.3 > 0.05 < opl["pooled, Mahalanobis"]
 # the paper's stay as they were. The Mahalanobis score loses next to nothing, from a lower start. We
 # do not know which score the paper took, and our textures are only a part of its own.
 #
-# **On the pooled features of OPL's network for CIFAR-100, rectification harms both scores**, and
-# the neighbour score falls to guessing. No loss has made the classes compact in that layer.
-#
+# **With CIDER on CIFAR-100 we do not reproduce the paper's figures.** Every score of ours starts
+# ten points or more below its own, perhaps because of our short training. Only the Mahalanobis
+# score on the embedding loses as little as the paper's does. On the pooled features, under either
+# loss, rectification harms both scores, and the neighbour score falls to guessing.
+
+# %% tags=["remove-input"]
+run = stored.read_run("pooled_resnet9_cifar100_cider")
+shape = run.table.query("part == 'train'").set_index("stage")
+assert shape["orthogonality"]["before"] > 0.9 > 0.5 > shape["compactness"]["ICR 5"]
+plots.say(
+    "No loss has parted the classes in that layer. Under CIDER their means there have a mean |cos| "
+    f"of {shape['orthogonality']['before']:.2f}. To make them orthogonal, ICR must stretch small "
+    f"angles greatly, and compactness falls from {shape['compactness']['before']:.2f} to "
+    f"{shape['compactness']['ICR 5']:.2f}. Inliers then lie far from their neighbours too."
+    f"\n\n{run.describe()}"
+)
+
+# %% [markdown]
 # A mean over four sets can hide much. Here are the sets one by one.
 
 # %% tags=["remove-input"]
@@ -269,13 +292,14 @@ plots.show_table(
     report.by_column(moved, "embedding", "outliers", "auroc"),
     "The neighbour score: the change in AUROC after five rounds, in points.",
 )
-shift = moved.query("embedding == 'resnet9_cifar100_opl'").set_index("outliers")["auroc"]
-assert shift.idxmin() == "mnist_12k"
-assert shift["cifar10"] > 0
+for name in ("resnet9_cifar100_opl", "resnet9_cifar100_cider"):
+    shift = moved[moved["embedding"] == name].set_index("outliers")["auroc"]
+    assert shift.idxmin() == "mnist_12k"
+    assert shift["cifar10"] > 0
 
 # %% [markdown]
-# **With OPL on CIFAR-100 the neighbour score changes far more**, and not always for the worse. It
-# gains against CIFAR-10, and loses most against MNIST. This embedding has some nearly parallel
+# **On CIFAR-100 the neighbour score changes most**, and not always for the worse. Under both losses
+# it gains against CIFAR-10, and loses most against MNIST. These embeddings have nearly parallel
 # means, so rectification moves the features far, the outliers' too. On the embeddings, the
 # Mahalanobis score hardly changes. So rectify the layer that the loss was trained on, prefer that
 # score, and test it again afterwards. The folded tables have every set and stage, ours and the
@@ -350,9 +374,9 @@ assert raw["pooled"].max() < 0.5
 # ## What to remember
 #
 # - Distances from compact classes find outliers. Scale the features to unit length first.
-# - Rectification costs the neighbour score one to three points of AUROC under CIDER. Under OPL it
-#   can change it greatly, either way. The Mahalanobis score is the steadier, and hardly changes on
-#   the layer that the loss was trained on.
+# - On the layer that the loss was trained on, rectification costs the neighbour score one to five
+#   points of AUROC under CIDER, and the Mahalanobis score next to nothing. On an earlier layer it
+#   can ruin the neighbour score.
 # - An AUROC below 50% is no weak score, but one that points the wrong way. Check the scaling first.
 #
 # ## Exercises

@@ -126,14 +126,14 @@ for name, rows in live.groupby("embedding", sort=False):
 #
 # ## The main result: OPL on CIFAR-100
 #
-# We ran this notebook on the features of three ResNet-9s, and stored the results. They have the
+# We ran this notebook on the features of four ResNet-9s, and stored the results. They have the
 # paper's width and $d = 1024$, and one seed each, but we trained them for at most 14 of its 120
 # epochs ({ref}`ch-train`). In each table, the paper's figures are in square brackets.
 
 # %% tags=["remove-input"]
 everything, provenance = report.stored_rows("rectified_resnet9")
 MAIN, OPL, CIDER = "resnet9_cifar100_opl", "resnet9_cifar10_opl", "resnet9_cifar10_cider"
-LOOSER = "resnet9_cifar10_cider_pooled_cider"
+CIDER_100, LOOSER = "resnet9_cifar100_cider", "resnet9_cifar10_cider_pooled_cider"
 ROUNDS = ["before", *(f"ICR {i}" for i in range(1, 6))]
 MEASURES = {"train": ["orthogonality", "compactness"], "test": ["logistic_top1", "rocchio_top1"]}
 
@@ -142,16 +142,16 @@ def printed(dataset, loss):
     return report.paper(dataset, loss, [3, 4, 8, 9, 10, 11, 13, 14]).query("d == 1024")
 
 
-def beside_the_paper(name, which="8 and 9"):
-    """Show two of the paper's tables for a network, and return its training and its test rows."""
+def beside_the_paper(name, which="Tables 8 and 9"):
+    """Show the paper's tables for a network, and return its training and its test rows."""
     rows, theirs = everything.query("embedding == @name"), printed(*report.FAMILIES[name][1:])
     parts = {part: [table[table["part"] == part] for table in (rows, theirs)] for part in MEASURES}
     tables = {p: report.by_measure(a, "stage", MEASURES[p], b) for p, (a, b) in parts.items()}
-    plots.show_table(pd.concat(tables, axis=1), f"{report.title(name)} [Tables {which}].")
+    plots.show_table(pd.concat(tables, axis=1), f"{report.title(name)} [{which}].")
     return (rows.set_index("stage") for rows, _ in parts.values())
 
 
-fit, held = beside_the_paper(MAIN, "3 and 4")
+fit, held = beside_the_paper(MAIN, "Tables 3 and 4")
 cos, compact = fit["orthogonality"], fit["compactness"]
 factor = (cos["before"] / cos["ICR 5"]) ** (1 / 5)
 moved = held.loc["ICR 5", ACCURACIES] - held.loc["before", ACCURACIES]
@@ -168,6 +168,33 @@ plots.say(
     f"on average, where the paper has {report.paper_gains()['cifar100', 'opl']:.1f}, and "
     f"compactness falls from {compact['before']:.3f} to {compact['ICR 5']:.3f}, further than the "
     f"paper's. A later section asks why.\n\n{provenance}"
+)
+
+# %% [markdown]
+# ## With CIDER on CIFAR-100
+#
+# Our copy of the paper has the accuracies for this network, but lacks its row of Table 3.
+
+# %% tags=["remove-input"]
+fit, held = beside_the_paper(CIDER_100, "Table 4")
+cos, compact = fit["orthogonality"], fit["compactness"]
+moved = held.loc["ICR 5", ACCURACIES] - held.loc["before", ACCURACIES]
+their_top1 = (
+    printed("cifar100", "cider").query("part == 'test'").set_index("stage")["logistic_top1"]
+)
+assert 3 < report.factor(cos[ROUNDS]) < factor
+assert compact["before"] - compact["ICR 5"] > 0.08
+assert -0.005 < moved["logistic_top1"] < 0 < moved["rocchio_top1"] < 0.005
+assert abs(their_top1["ICR 5"] - their_top1["before"]) < 0.0005
+assert cos["lifted ICR 5"] > cos["ICR 5"] / 2
+plots.say(
+    "**Here too the means become orthogonal, and the accuracy is nearly kept.** Five rounds take "
+    f"the mean |cos| from {cos['before']:.3f} to {cos['ICR 5']:.0e}. The regression loses "
+    f"{report.number(-moved['logistic_top1'])} points, where the paper's ends as it began, and "
+    f"Rocchio gains {report.number(moved['rocchio_top1'])}. These classes start out wider than "
+    f"OPL's, and spread more: compactness falls from {compact['before']:.3f} to "
+    f"{compact['ICR 5']:.3f}. The lift helps little. It gives the means one more direction, and "
+    "cannot part the many that are nearly parallel ({ref}`ch-dimension`)."
 )
 
 # %% [markdown]
@@ -276,7 +303,8 @@ def round_by_round(names, caption, alt):
         theirs = printed(*report.FAMILIES[name][1:]).query("part == 'train'").set_index("stage")
         lines = ax.semilogy(cosines["train"].loc[ROUNDS].to_numpy(), **plots.class_style(0))[:1]
         lines += ax.semilogy(cosines["test"].loc[ROUNDS].to_numpy(), **plots.class_style(1))[:1]
-        lines += ax.semilogy(theirs["orthogonality"][ROUNDS].to_numpy(), "x--", color=plots.INK)
+        known = theirs.reindex(index=ROUNDS, columns=["orthogonality"]).to_numpy(float)
+        lines += ax.semilogy(known, "x--", color=plots.INK)
         ax.set(title=report.title(name), xlabel="round of ICR", xticks=range(6))
     axes[0].set(ylabel="mean |cos|")
     labels = ["training means", "test means", "the paper (training)"]
@@ -285,11 +313,11 @@ def round_by_round(names, caption, alt):
 
 
 round_by_round(
-    [MAIN, MAIN],
-    "CIFAR-100. The training means gain at a steady rate, though a slower one than the paper's. "
-    "The test means stop within three rounds.",
+    [MAIN, CIDER_100],
+    "CIFAR-100. The training means gain at a steady rate, though with OPL a slower one than the "
+    "paper's. The test means stop within three rounds. We lack the paper's curve for CIDER.",
     "Two panels with a logarithmic axis. On the left, two curves fall along straight lines while a "
-    "third levels off.",
+    "third levels off. On the right, one falls less steeply and one levels off.",
 )
 round_by_round(
     [OPL, CIDER],
@@ -312,8 +340,7 @@ plots.say(
     f"With OPL, the paper's factor is {their_gains['cifar100', 'opl']:.1f} on CIFAR-100, where "
     f"compactness goes from {their_compactness['before']:.3f} to {their_compactness['ICR 5']:.3f}. "
     f"On CIFAR-10 it is {their_gains['cifar10', 'opl']:.0f} with OPL, and "
-    f"{their_gains['cifar10', 'cider']:.1f} with CIDER. Our copy of the paper lacks its row for "
-    "CIDER on CIFAR-100."
+    f"{their_gains['cifar10', 'cider']:.1f} with CIDER."
 )
 
 # %% [markdown]
@@ -360,21 +387,25 @@ if causes_csv:
     show_causes(rows)
 
 # %% tags=["remove-input"]
-run = stored.read_run(f"causes_{MAIN}")
-show_causes(run.table)
-found = run.table.set_index("case")
+cases, made = report.stored_rows("causes")
+show_causes(cases)
+cases = cases.set_index(["embedding", "case"])
+found, with_cider = cases.loc[MAIN], cases.loc[CIDER_100, "factor"]
+assert with_cider["spread × 1"] < with_cider["spread × 0.7"] < with_cider["spread × 0.5"]
+assert with_cider["random classes"] < with_cider["means apart"] < 1.5 * with_cider["random classes"]
 rate, lost = found["factor"], found["compactness"] - found["compactness_after"]
 assert abs(found["compactness"]["spread × 0.7"] - their_compactness["before"]) < 0.001
 assert rate["spread × 1"] < rate["spread × 0.7"] < 0.75 * their_gains["cifar100", "opl"]
 assert rate["means apart"] > max(their_gains["cifar100", "opl"], 1.5 * rate["random classes"])
 assert lost["means apart"] < lost["random classes"] / 3
 plots.say(
-    "**Both matter, and the spread alone does not explain the gap.** With classes as compact as "
-    f"the paper's, the factor is {rate['spread × 0.7']:.1f}, still short of its "
+    "**Both matter, and the spread alone does not explain the gap.** With OPL's classes as compact "
+    f"as the paper's, the factor is {rate['spread × 0.7']:.1f}, still short of its "
     f"{their_gains['cifar100', 'opl']:.1f}. Classes whose means lie apart reach "
     f"{rate['means apart']:.1f} with no shrinking, and keep their compactness, where random ones "
     f"have {rate['random classes']:.1f}. More rounds make up for a slower rate. But no round gives "
-    f"back the compactness that close classes lose as they are pulled apart.\n\n{run.describe()}"
+    "back the compactness that close classes lose as they are pulled apart. With CIDER both "
+    f"changes help too, though parting the means helps less.\n\n{made}"
 )
 
 # %% [markdown]
@@ -404,11 +435,12 @@ for stage in ("ICR 5", "DCR", "linear"):
 mean = change.groupby(["stage", "embedding"]).mean()
 logistic, rocchio = (mean[f"{name}_top1"].unstack("stage") for name in ("logistic", "rocchio"))
 assert abs(logistic["ICR 5"]).max() < 0.01
-assert mean["logistic_top5"]["ICR 5", MAIN] < 0 < logistic["ICR 5"][MAIN]
+assert (mean["logistic_top5"]["ICR 5"] < logistic["ICR 5"].clip(upper=0))[[MAIN, CIDER_100]].all()
 assert (mean.loc[("ICR 5", MAIN), ["rocchio_top1", "rocchio_top5"]] > 0.02).all()
 assert -0.005 < rocchio["ICR 5"][CIDER] < 0
-assert logistic.loc[[MAIN]].eval("DCR < `ICR 5` < linear").all()
+assert logistic.loc[[MAIN, CIDER_100]].eval("DCR < `ICR 5` < linear").all()
 assert 0 < rocchio["linear"][MAIN] - rocchio["ICR 5"][MAIN] < 0.005
+assert 0.025 < rocchio["ICR 5"][CIDER_100] - rocchio["linear"][CIDER_100] < 0.035
 
 # %% [markdown]
 # **It is kept on every network, as in the paper**: after ICR, a logistic regression has its top-1
@@ -417,10 +449,12 @@ assert 0 < rocchio["linear"][MAIN] - rocchio["ICR 5"][MAIN] < 0.005
 #
 # Rocchio, which the paper prefers, is less steady. With OPL on CIFAR-100 it gains, in top-5
 # accuracy too, as it does in the paper. There some means start close together, which a regression
-# can allow for and a nearest mean cannot. With CIDER on CIFAR-10 it loses a little.
+# can allow for and a nearest mean cannot. With CIDER it gains a little on CIFAR-100, and loses a
+# little on CIFAR-10.
 #
-# On CIFAR-100, DCR costs more than ICR does, and the linear control does best of all. So for
-# accuracy a single matrix would do: it too makes the means orthogonal.
+# On CIFAR-100, DCR costs more than ICR does. The linear control, a single matrix that also makes
+# the means orthogonal, serves the regression at least as well as ICR. With OPL it serves Rocchio as
+# well too, but with CIDER it leaves Rocchio three points behind ICR.
 #
 # The folded tables have every measure at every stage, beside the paper's figures. (In its Table 10,
 # Rocchio's figures before rectification and after DCR appear to repeat the test set's.)
@@ -450,7 +484,7 @@ for name, rows in ours.groupby("embedding", sort=False):
 # %% tags=["remove-input"]
 train = ours.query("part == 'train'")
 fig, axes = plots.subplots(1, 2, figsize=(6.4, 3.4), sharey=True)
-for ax, name in zip(axes, [CIDER, CIDER], strict=True):
+for ax, name in zip(axes, [CIDER_100, CIDER], strict=True):
     rows = train.query("embedding == @name").pivot(index="stage", columns="seed").loc[ROUNDS]
     theirs = printed(*report.FAMILIES[name][1:]).query("part == 'train'").set_index("stage")
     lines = ax.plot(100 * rows["logistic_top1"].to_numpy(float), **plots.class_style(2))[:1]
@@ -481,12 +515,13 @@ assert fall.xs("train")["logistic_top1"].max() < 0.02
 assert last.query("embedding == @MAIN")["stale_top1"].item() < 0.95
 assert last.query("embedding == @LOOSER")["stale_top1"].between(0.8, 0.869).all()
 assert fall["stale_top1"].xs(CIDER, level="embedding").between(0.07, 0.13).all()
+assert 1 - last.query("embedding == @CIDER_100")["stale_top1"].item() > 2 * (1 - 0.826)
 
 # %% [markdown]
 # **A classifier that was not fitted again would explain the fall**, with no fault in ICR itself.
-# On the full ResNet-9 such a classifier falls most of the way that the paper's does, and under the
-# looser heads a little further than the paper's. One that is fitted again loses little or
-# nothing.
+# On CIFAR-10 such a classifier falls most of the way that the paper's does, and under the looser
+# heads a little further. On CIFAR-100 it too falls mostly in two rounds, but over twice as far.
+# One that is fitted again loses little or nothing.
 #
 # Three things speak against it, and we do not have the authors' code. The paper's section 2 says
 # that its regression is fitted on the rectified features. Our old classifier also loses on the test
@@ -536,7 +571,8 @@ plots.say(
 #   0.02.
 # - A logistic regression that is fitted after the rectification kept its top-1 accuracy on all
 #   these embeddings. Top-5 accuracy pays a little. Rocchio gains or loses a few points.
-# - CIDER on ten classes ends at a simplex. ICR is slow there, and the lift mends it.
+# - CIDER on ten classes ends at a simplex. ICR is slow there, and the lift mends it. It does not
+#   mend means that are nearly parallel.
 # - Never keep a classifier across a change of its features.
 #
 # ## Exercises
