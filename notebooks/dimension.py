@@ -143,7 +143,7 @@ plots.show(
 # the images.
 
 # %% tags=["remove-input"]
-for name in ("cifar100_opl", "cifar10_opl", "cifar10_cider"):
+for name in ("cifar100_opl", "cifar100_cider", "cifar10_opl", "cifar10_cider"):
     made = stored.read_run(f"train_{name}").provenance["command"].partition(" --outliers")[0]
     options = f"--outliers ood_textures_10 --layer pooled --checkpoint {name}.pt"
     plots.say(f"```text\n{made} {options} --npz resnet9_{name}_pooled.npz\n```")
@@ -181,18 +181,27 @@ plots.say(
 
 # %% tags=["remove-input"]
 resnet, provenance = report.stored_rows("dimension_resnet9_cifar100")
-show_sizes(resnet, "cifar100", "opl", "OPL on CIFAR-100, by d [the paper's Tables 1 and 2].")
-cos = resnet.query("part == 'train'").set_index("d")["orthogonality"]
-top1, nearest = (
-    resnet.query("part == 'test'").set_index("d")[m] for m in ("softmax_top1", "rocchio_top1")
-)
+for loss in ("opl", "cider"):
+    heading = f"{report.title(loss)} on CIFAR-100, by d [the paper's Tables 1 and 2]."
+    show_sizes(resnet[resnet["loss"] == loss], "cifar100", loss, heading)
+opl, cider = (resnet.set_index(["loss", "part", "d"]).loc[loss] for loss in ("opl", "cider"))
+cos, level = opl.loc["train", "orthogonality"], cider.loc["train", "orthogonality"]
+top1, nearest = opl.loc["test", "softmax_top1"], opl.loc["test", "rocchio_top1"]
+own = stored.read_run("train_cifar100_cider").table.iloc[-1]
+assert level.max() - level.min() < 0.01 < level.min() - own["train_orthogonality"]
+assert cider.loc["train", "compactness"].max() < own["train_compactness"] - 0.05
 assert cos.is_monotonic_decreasing
 assert cos.min() > 0.03
 plots.say(
-    "**On CIFAR-100, width helps but is not enough, as the paper says.** The mean |cos| falls from "
-    f"{cos[64]:.3f} to {cos[1024]:.3f}, which is nearer to orthogonal than the paper's means. The "
-    f"softmax's accuracy rises from {top1[64]:.1%} to {top1[1024]:.1%}, and stays below the "
-    f"paper's. Rocchio gains more, from {nearest[64]:.1%} to {nearest[1024]:.1%}.\n\n{provenance}"
+    "**With OPL on CIFAR-100, width helps but is not enough, as the paper says.** The mean |cos| "
+    f"falls from {cos[64]:.3f} to {cos[1024]:.3f}, which is nearer to orthogonal than the paper's "
+    f"means. The softmax's accuracy rises from {top1[64]:.1%} to {top1[1024]:.1%}, and stays "
+    f"below the paper's. Rocchio gains more, from {nearest[64]:.1%} to {nearest[1024]:.1%}.\n\n"
+    "**With CIDER, width helps the paper's networks, but not our heads.** The mean "
+    f"|cos| stays at {report.between(level, 'orthogonality')}. But these heads are far less "
+    "compact than the paper's, and are not trained to the end: the network's own head, which had "
+    f"more epochs, reaches {own['train_orthogonality']:.3f}. So this is weak evidence against the "
+    f"paper's trend.\n\n{provenance}"
 )
 
 # %% [markdown]
@@ -250,20 +259,13 @@ plots.say(
 # ## Which classes overlap?
 #
 # A mean hides whether every pair overlaps a little, or a few overlap a lot. So we draw the
-# cosine of every pair of class means, on the ResNet-9s (for CIDER on CIFAR-100, on DINOv2). For
-# CIDER on
-# ten classes, {prf:ref}`thm-cider-simplex` predicts the picture.
+# cosine of every pair of class means, on the ResNet-9s. For CIDER on ten classes,
+# {prf:ref}`thm-cider-simplex` predicts the picture.
+
 
 # %% tags=["remove-input"]
-COSINES = {
-    "cifar100": {"opl": "cosines_resnet9_cifar100_opl", "cider": "cosines_cifar100"},
-    "cifar10": {"opl": "cosines_resnet9_cifar10_opl", "cider": "cosines_resnet9_cifar10_cider"},
-}
-
-
 def matrices(dataset):
-    runs = {loss: stored.read_run(name).table for loss, name in COSINES[dataset].items()}
-    rows = pd.concat(table[table["loss"] == loss] for loss, table in runs.items())
+    rows, _ = stored.read_runs(f"cosines_resnet9_{dataset}_")
     groups = rows.set_index("class").groupby(["loss", "d"])
     keys = [(loss, d) for loss in ("opl", "cider") for d in (64, 1024)]
     return {key: groups.get_group(key).filter(regex=r"^\d+$") for key in keys}
@@ -292,11 +294,14 @@ def heat_maps(dataset, caption):
 heat_maps(
     "cifar100",
     "CIFAR-100: the cosines between the training means of one seed, with similar classes side by "
-    "side. These are the new heads. OPL leaves blocks of classes with large cosines. CIDER, on "
-    "DINOv2, is more even.",
+    "side. These are the new heads. OPL leaves blocks of classes with large cosines, and little "
+    "between them. CIDER has such blocks too, and spreads smaller cosines of both signs over the "
+    "rest.",
 )
-pairs = matrices("cifar100")["opl", 1024]
-pairs = pairs.set_axis(pairs.index, axis=1).where(np.triu(np.ones((100, 100), bool), 1)).stack()
+pairs, cider_pairs = (
+    G.set_axis(G.index, axis=1).where(np.triu(np.ones((100, 100), bool), 1)).stack()
+    for G in (matrices("cifar100")[loss, 1024] for loss in ("opl", "cider"))
+)
 plots.say(
     f"Under OPL at $d = 1024$, {(pairs.dropna() < 0.02).mean():.0%} of the pairs have a cosine "
     f"below 0.02, but {(pairs > 0.9).sum()} are above 0.9. So a low mean hides classes that have "
@@ -304,7 +309,8 @@ plots.say(
     + "; ".join(
         f"{a} and {b} ({cos:.2f})".replace("_", " ") for (a, b), cos in pairs.nlargest(3).items()
     )
-    + "."
+    + f". Under CIDER {(cider_pairs > 0.9).sum()} pairs are above 0.9, and "
+    f"{(cider_pairs > 0.5).sum()} above 0.5."
 )
 ten = {key: G.to_numpy()[np.triu_indices(10, 1)] for key, G in matrices("cifar10").items()}
 assert max(abs(ten["opl", d]).max() for d in (64, 1024)) < 0.01
@@ -323,8 +329,8 @@ heat_maps(
 #   size did, so there the paper's case for a second phase stands.
 # - Width removes some of the overlap. The classes that still overlap do so because they look alike,
 #   or because the loss asks for it.
-# - Rectification needs $d \ge k$. Beyond that, width bought the softmax at most two points of
-#   accuracy, and the nearest class mean up to seven.
+# - Rectification needs $d \ge k$. Beyond that, width bought the softmax up to two points of
+#   accuracy, and the nearest class mean up to eight.
 #
 # ## Exercises
 #
@@ -393,14 +399,15 @@ for d, found in table.items():
 # :label: ex-dimension-rank
 #
 # Train a CIDER head with 16 hidden units and $d = 256$ on the bundled pixels, and compute the rank
-# of its features. What does that say about $d = 1024$ behind the stored runs' 512 hidden units?
+# of its features. What does that say about $d = 1024$ behind 512 hidden units, as in most of
+# the stored runs?
 # :::
 #
 # :::{solution-start} ex-dimension-rank
 # :class: dropdown
 # :::
 #
-# The output is an affine function of the hidden layer, so its rank is at most 17. In the stored
+# The output is an affine function of the hidden layer, so its rank is at most 17. In those
 # runs it is at most 513, and the step from $d = 512$ to 1024 adds next to no room. The same holds
 # for any network whose last layer is wider than the one before it, unless a ReLU follows.
 

@@ -150,11 +150,11 @@ plots.show(
 #
 # The paper has four networks with $d = 1024$: on CIFAR-100 and on CIFAR-10
 # {cite:p}`krizhevsky2009cifar`, each with OPL and with CIDER. It names ResNet-9 and 120 epochs for
-# CIFAR-100, and we take both to hold for CIFAR-10. We have trained all but CIDER's for CIFAR-100.
-# These commands download the images, train the networks, and resume if they were stopped:
+# CIFAR-100, and we take both to hold for CIFAR-10. These commands download the images, train
+# the networks, and resume if they were stopped:
 
 # %% tags=["remove-input"]
-for name in ("cifar100_opl", "cifar10_opl", "cifar10_cider"):
+for name in ("cifar100_opl", "cifar100_cider", "cifar10_opl", "cifar10_cider"):
     plots.say(f"```text\n{stored.read_run(f'train_{name}').provenance['command']}\n```")
 
 # %% [markdown]
@@ -168,7 +168,8 @@ for name in ("cifar100_opl", "cifar10_opl", "cifar10_cider"):
 # - **The head** has a hidden layer of 512 units, and 20 or 60 epochs of its own. The paper does not
 #   describe its head. We chose those numbers in trials on CIFAR-10, with a narrower network and
 #   5,000 training images held out, which we did not store. There, more such epochs made the
-#   training classes more compact, and cost the softmax some accuracy.
+#   training classes more compact, and cost the softmax some accuracy. For CIDER on CIFAR-100 it
+#   has 2,048 units, which we chose by the compactness of training features alone.
 #
 # On a GPU, add `--device cuda`, and the paper's `--epochs 120` is within reach. **We have not run
 # any training on a GPU.**
@@ -187,7 +188,7 @@ COLUMNS = {
 last = last.rename(columns=COLUMNS)
 full, narrow = (rows.reset_index() for _, rows in last.groupby(last["width"] < 64))
 theirs = pd.concat(
-    report.paper(row.dataset, row.loss, [2, 3, 4, 7, 8, 9]).assign(run=row.run)
+    report.paper(row.dataset, row.loss, [1, 2, 3, 4, 7, 8, 9]).assign(run=row.run)
     for row in full.itertuples()
 ).query("d == 1024 and stage == 'before'")
 table = report.by_measure(full, "run", list(COLUMNS.values()), theirs)
@@ -199,23 +200,29 @@ gap = (
     full.set_index("run")[list(COLUMNS.values())]
     - theirs.groupby("run")[list(COLUMNS.values())].max()
 )
-ten, hundred = gap.drop("CIFAR-100, OPL"), gap.loc["CIFAR-100, OPL"]
+ten, hundred = gap.filter(like="CIFAR-10,", axis=0), gap.loc["CIFAR-100, OPL"]
 assert abs(ten[["softmax_top1", "rocchio_top1"]]).max(axis=None) < 0.01
+assert -0.01 < gap["softmax_top1"]["CIFAR-100, CIDER"] < 0
 assert abs(gap["orthogonality"]["CIFAR-10, CIDER"]) < 0.001 < gap["compactness"]["CIFAR-10, CIDER"]
 assert abs(gap["compactness"]["CIFAR-10, OPL"]) < 0.001 < -gap["orthogonality"]["CIFAR-10, OPL"]
-assert hundred["orthogonality"] < 0
+assert hundred["orthogonality"] < 0 < gap["orthogonality"]["CIFAR-100, CIDER"]
 assert -0.01 < hundred["compactness"] < 0
+their_cider = report.paper("cifar100", "cider", [1]).set_index("d")["compactness"][512]
+assert last["compactness"]["CIFAR-100, CIDER"] < their_cider - 0.01
 plots.say(
-    "**On CIFAR-10 the accuracies are within a point of the paper's. On CIFAR-100 the softmax is "
-    f"{-100 * hundred['softmax_top1']:.1f} points short of it, and Rocchio "
-    f"{-100 * hundred['rocchio_top1']:.1f}.** The classes are a little wider than the paper's on "
-    "CIFAR-100, and tighter with CIDER on CIFAR-10. With OPL the means are nearer to orthogonal. "
-    "Each network has one seed. The minutes are in float32 on one CPU core, with a second for "
-    f"part of the run on CIFAR-100.\n\n{provenance}"
+    "**Three of the four networks are within a point of the paper's accuracy. With OPL on "
+    f"CIFAR-100 the softmax is {-100 * hundred['softmax_top1']:.1f} points short of it, and "
+    f"Rocchio {-100 * hundred['rocchio_top1']:.1f}.** On CIFAR-100 our classes are wider than the "
+    f"paper's: with CIDER it has a compactness of {their_cider:.3f} at $d = 512$, and our copy "
+    "lacks the figure for 1024. With CIDER on CIFAR-10 ours are tighter. With OPL our means are "
+    "nearer to orthogonal. Each network has one seed. The minutes for CIDER on CIFAR-100 are in "
+    "bfloat16 on two CPU cores. The others are in float32 on one core, with a second for part of "
+    f"the run on CIFAR-100.\n\n{provenance}"
 )
 
 # %% [markdown]
-# Where does the accuracy on CIFAR-100 go? Here is the same network before the head's own epochs.
+# Where does the accuracy on CIFAR-100 go? Here are the same networks before the head's own
+# epochs, and CIDER's after three times as many.
 
 # %% tags=["remove-input"]
 bodies, provenance = stored.read_runs("body_")
@@ -233,12 +240,21 @@ before, after = (row for _, row in phases.query("loss == 'opl'").iterrows())
 lost = before["softmax_top1"] - after["softmax_top1"]
 assert 0 < -hundred["softmax_top1"] - lost < 0.01
 assert after["compactness"] - before["compactness"] > 0.05
+cider = phases.query("loss == 'cider'")
+longest, paper = cider.iloc[-1], theirs.query("run == 'CIFAR-100, CIDER'")
+assert cider["compactness"].is_monotonic_increasing
+assert cider["softmax_top1"].is_monotonic_decreasing
+assert abs(longest["compactness"] - their_cider) < 0.002
+assert abs(longest["orthogonality"] - paper["orthogonality"].max()) < 0.002
 plots.say(
-    "**Most of the softmax's gap is the price of compact classes.** Before those epochs it is "
-    "within a point of the paper's, but the classes are far wider than its own. The head then fits "
-    f"the training images closely, and loses {100 * lost:.1f} points on new ones. The paper has "
-    "both at once, after 120 epochs; our short recipe has one or the other. We keep the compact "
-    f"classes, which rectification assumes.\n\n{provenance}"
+    "**Most of the softmax's gap is the price of compact classes.** Before those epochs OPL is "
+    "within a point of the paper's accuracy, but its classes are far wider. The head then fits the "
+    f"training images closely, and loses {100 * lost:.1f} points on new ones. CIDER makes the same "
+    "trade: its longest run has the paper's geometry, and is "
+    f"{100 * (paper['softmax_top1'].max() - longest['softmax_top1']):.1f} points short of its "
+    "accuracy. The paper has both at once, after 120 epochs; our short recipe has one or the "
+    "other. The other chapters use the networks of the first table, whose epochs we had fixed "
+    f"beforehand.\n\n{provenance}"
 )
 
 # %% [markdown]
