@@ -187,8 +187,9 @@ COLUMNS = {
 }
 last = last.rename(columns=COLUMNS)
 full, narrow = (rows.reset_index() for _, rows in last.groupby(last["width"] < 64))
+GEOMETRY = {"opl": 3, "cider": 1}  # our copy of Table 3 lacks CIDER
 theirs = pd.concat(
-    report.paper(row.dataset, row.loss, [1, 2, 3, 4, 7, 8, 9]).assign(run=row.run)
+    report.paper(row.dataset, row.loss, [GEOMETRY[row.loss], 2, 4, 7, 8, 9]).assign(run=row.run)
     for row in full.itertuples()
 ).query("d == 1024 and stage == 'before'")
 table = report.by_measure(full, "run", list(COLUMNS.values()), theirs)
