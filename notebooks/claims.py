@@ -103,7 +103,7 @@ assert abs(found["logistic_top1"]).max() < 0.01
 assert dcr[MAIN] < -0.01
 assert max(factor[SIMPLEX], looser["factor"].max()) < 3
 assert abs(lifted).max() < 0.002
-assert auroc[CIDER] < -0.03 < -0.005 < steadier.min()
+assert auroc[CIDER] < -0.03 < -0.015 < auroc[SIMPLEX] < -0.005 < steadier.min()
 assert (pooled["knn"] < pooled["mahalanobis"]).all()
 assert compact[CIDER] < compact[MAIN]
 assert (modern["factor"] < factor[MAIN]).all()
@@ -133,17 +133,18 @@ Compactness "stays about the same" (section 3.1).
   CIDER there, whose figures our copy of the paper lacks, we lose {-compact[CIDER]:.3f}.
 
 Accuracy stays "about the same", and sometimes rises a little (the abstract).
-: **Yes, after ICR.** A logistic regression changes by {report.between(logistic)} points, and the
-  nearest class mean by {report.between(rocchio)}. DCR costs the regression
+: **Yes, after ICR on the embedding.** A logistic regression changes by {report.between(logistic)}
+  points, and the nearest class mean by {report.between(rocchio)}. DCR costs the regression
   {report.between(-dcr[[MAIN, CIDER]])} points on CIFAR-100.
 
 Finding outliers shows "a small degradation" (section 3.3, with CIDER).
-: **Only with the Mahalanobis score, on the embedding.** That changes by
-  {report.between(steadier)} points of AUROC. The neighbour score loses
-  {report.number(-auroc[CIDER])} on CIFAR-100, where the paper loses one, and
-  {report.number(-auroc[SIMPLEX])} on CIFAR-10. The paper does not name its score, and it may mean
-  the layer before the head. There, against textures, the neighbour score loses
-  {report.between(-pooled["knn"])} points, and Mahalanobis {report.between(-pooled["mahalanobis"])}.
+: **Yes on CIFAR-10. On our network for CIFAR-100, only with the Mahalanobis score.** On the
+  embeddings, that score changes by {report.between(steadier)} points of AUROC. The neighbour score
+  loses {report.number(-auroc[SIMPLEX])} on CIFAR-10, and {report.number(-auroc[CIDER])} on
+  CIFAR-100. The paper loses one point there, but on other outliers, from a far better start, and
+  with a score that it does not name. It may also mean the layer before the head. On that layer,
+  against textures, our neighbour score loses {report.between(-pooled["knn"])} points, and
+  Mahalanobis {report.between(-pooled["mahalanobis"])}.
   With OPL, for which the paper claims nothing, the AUROC changes by
   {report.between(auroc.filter(like="opl"))} points. The paper also finds OPL's features worse than
   guessing, before any rectification. We get that on CIFAR-100 by leaving out the scaling to unit

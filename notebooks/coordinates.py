@@ -334,9 +334,9 @@ assert share["ICR"].max() < 0.2
 
 # %% [markdown]
 # Those last two tables are for images that do hold two classes: pairs of CIFAR-100's test images,
-# spliced as before. **With a hundred classes, ICR about doubles the share for which both are in the
-# top five, but that share stays small.** Rectification takes the look-alikes out of the way, as the
-# paper says. It cannot add a class that the features lack.
+# spliced as before. **With a hundred classes, ICR doubles or triples the share for which both are
+# in the top five, but that share stays small.** Rectification takes the look-alikes out of the way,
+# as the paper says. It cannot add a class that the features lack.
 #
 # ## What to remember
 #

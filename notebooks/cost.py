@@ -8,7 +8,7 @@
 # as fast. Why so little, and how fast can the networks be?
 #
 # The printed algorithms still form $d \times d$ operators. The package forms none, and on the
-# paper's data we estimate that it is 12 to 650 times as fast.
+# paper's data we estimate that it is 12 to 780 times as fast.
 #
 # **Aims.** To count each form's operations; to find the term that the identity leaves behind; and
 # to measure time and memory.
@@ -217,10 +217,12 @@ def against_the_faster_form(rows):
 
 
 speed = against_the_faster_form(wide)
+plain = speed["baseline_seconds"] / speed["plain_seconds"]
 columns = {
     "package (s)": speed["seconds"].map(rounded),
     "printed (s)": speed["baseline_seconds"].map(rounded),
     "speed-up": speed["ratio"].map(rounded) + "×",
+    "without oneDNN": plain.map(rounded) + "×",
     "package (GB)": speed["peak_gb"].map(rounded),
     "layer timed": speed["baseline_timed_share"].map("{:.0%}".format),
 }
@@ -228,12 +230,14 @@ show(pd.DataFrame(columns), "Time and peak memory on the paper's data")
 digits = speed.loc["mnist"]
 split_gain = as_printed["dense ReduNet"] / as_printed["Algorithms 4 and 5"]
 assert wide["agrees"].all()
-assert speed["ratio"].min() > 5
+assert (rounded(speed["ratio"].min()), rounded(speed["ratio"].max())) == ("12", "780")  # as above
 assert speed["ratio"].idxmax()[0] == "arcene"
 assert split_gain.min() > 1.4
 plots.say(
     f"**The package is {rounded(speed['ratio'].min())} to {rounded(speed['ratio'].max())} times as "
-    "fast,** and gains most on ARCENE, which has the largest $d/m$. The features agree to "
+    "fast,** and gains most on ARCENE, which has the largest $d/m$. A factor of up to "
+    f"{(speed['ratio'] / plain).max():.1f} in that comes from a faster matrix library, oneDNN, and "
+    "not from the algorithm. The features agree to "
     f"{wide['error'].max():.0e}. As printed, Multi-ReduNet is {split_gain.min():.1f} to "
     f"{split_gain.max():.1f} times as fast as dense ReduNet; the paper says about twice."
     f"\n\n{wide_made}"
@@ -245,14 +249,16 @@ plots.say(
 # - **The printed algorithms are written well.** Those of {mod}`orthoclass.reference` use Cholesky
 #   factors, and log and save nothing. As in the paper, Multi-ReduNet rebuilds its operators for the
 #   test set.
-# - **Both sides use torch, with the same threads.** So on dense data the gain is the algorithm's.
-#   Reuters' word counts stay sparse in the package, which multiplies them with SciPy, while the
-#   printed algorithms get them dense. There a part of the gain comes from sparsity.
+# - **Both sides use torch, with the same threads.** But the package sends its large float32
+#   products to oneDNN, a library within torch that is faster than the default on this processor.
+#   The column *without oneDNN* has that turned off, so on dense data it is the algorithm's gain
+#   alone. Reuters' word counts stay sparse in the package, which multiplies them with SciPy, while
+#   the printed algorithms get them dense. There a part of the gain comes from sparsity.
 # - **The printed times are estimates, in their favour.** Whole runs would take hours, so we time
 #   one layer and multiply by five. Where one layer is too slow, we run it on fewer rows and
 #   columns, and compare the features there; the last column gives the share of its operations that
-#   ran. The other operations are charged at the machine's best speed, that of a large matrix
-#   product.
+#   ran. The other operations are charged at the best speed of their library, that of a large
+#   matrix product.
 # - **No time includes starting up.** Each job has its own process and a warm-up. A quick job is
 #   repeated, and its best time counts.
 #
@@ -295,7 +301,8 @@ assert (tall["ratio"] < digits["ratio"]).all()
 plots.say(
     f"Most of the gain goes. The speed-ups are {tall['ratio'].min():.1f} to "
     f"{tall['ratio'].max():.1f}, against {digits['ratio'].min():.0f} to "
-    f"{digits['ratio'].max():.0f} on the enlarged images.\n\n{tall_made}"
+    f"{digits['ratio'].max():.0f} on the enlarged images. Without oneDNN they start at "
+    f"{(tall['baseline_seconds'] / tall['plain_seconds']).min():.1f}.\n\n{tall_made}"
 )
 
 # %% [markdown]
@@ -409,7 +416,7 @@ cells = seconds.map(rounded) + " s, " + peak.map("{:.1f} GB".format)
 show(cells.rename(index=labels), "Time, and the peak memory of the process")
 more_classes, sparse = fit.loc["m and K"] / fit.loc["nothing"], largest.loc["sparse d"]
 assert (seconds.loc[list(SIZES)].idxmax() == "m").all()
-assert more_classes["multi-redunet"] < more_classes["redunet"] / 3
+assert 10 < more_classes["multi-redunet"] < 15 < more_classes["redunet"] / 3
 slower = seconds.loc["m"] / seconds.loc["nothing"]
 plots.say(
     f"**Samples cost most:** ten times as many take {rounded(slower.min())} to "
@@ -423,9 +430,9 @@ plots.say(
 )
 
 # %% [markdown]
-# For ten times as many classes of the same size, Multi-ReduNet's count of operations grows tenfold.
-# Its training time grows about twentyfold, and we have not traced why. The table's times grow more
-# still, because they include transforming the new samples.
+# For ten times as many classes of the same size, Multi-ReduNet's count of operations grows tenfold,
+# and its training time a little more. The table's times grow more still, because they include
+# transforming the new samples: there are ten times as many, and each meets ten times the classes.
 #
 # More classes cost little at a fixed $m$, since the package works on classes of like size as one
 # batch. It pads them with zero rows, which change no operator.

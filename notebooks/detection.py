@@ -222,9 +222,9 @@ plots.say(
 #
 # Of the paper's five sets of outliers we have part of one, 10 of the 47 kinds of Textures: SVHN,
 # Places365, LSUN and iSUN were not run. So only one column of its Tables 5, 12 and 15 can stand
-# beside ours. For them the paper takes the features of "the penultimate layer". That may be the
-# embedding, which comes before the classifier, but in CIDER's code it is what the head is given. So
-# we also ran those, the ResNet-9's `pooled` features ({ref}`ch-dimension`).
+# beside ours. For them the paper takes the features of "the penultimate layer". In CIDER's code
+# that is what the head is given, though the paper's other tables use the head's output. So we also
+# ran the ResNet-9's `pooled` features, which go into its head ({ref}`ch-dimension`).
 
 # %% tags=["remove-input"]
 pooled, provenance = report.stored_rows("penultimate")
@@ -257,7 +257,11 @@ for harm in (opl, hundred):
     assert harm["pooled, neighbour"] > 0.25 > 0.04 < harm["pooled, Mahalanobis"]
 assert level["auroc"]["ICR 5"].filter(regex="cifar100.*pooled, neighbour").max() < 0.55
 assert hundred["embedding, Mahalanobis"] < hundred["the paper"] < 0.01
-assert (start["resnet9_cifar100_cider"].drop("the paper") < 0.82).all()
+assert (start["resnet9_cifar100_cider"].drop("the paper") < 0.817).all()
+by_mean = pooled.query("embedding == 'resnet9_cifar100_cider' and score == 'nearest mean'")
+assert np.allclose(
+    by_mean.set_index("stage")["auroc"][["before", "ICR 5"]], [0.88, 0.67], atol=0.01
+)
 
 # %% [markdown]
 # **With CIDER on CIFAR-10, the neighbour score on the pooled features starts within a point of the
@@ -265,20 +269,23 @@ assert (start["resnet9_cifar100_cider"].drop("the paper") < 0.82).all()
 # the paper's stay as they were. The Mahalanobis score loses next to nothing, from a lower start. We
 # do not know which score the paper took, and our textures are only a part of its own.
 #
-# **With CIDER on CIFAR-100 we do not reproduce the paper's figures.** Every score of ours starts
-# ten points or more below its own, perhaps because of our short training. Only the Mahalanobis
-# score on the embedding loses as little as the paper's does. On the pooled features, under either
-# loss, rectification harms both scores, and the neighbour score falls to guessing.
+# **With CIDER on CIFAR-100 we do not reproduce the paper's figures.** Our four scores in that table
+# start ten points or more below its own, perhaps because of our short training. (The distance to
+# the nearest pooled mean starts four below, and then loses twenty.) Only the Mahalanobis score on
+# the embedding loses as little as the paper's does. On the pooled features, under either loss,
+# rectification harms both scores, and the neighbour score falls to guessing.
 
 # %% tags=["remove-input"]
 run = stored.read_run("pooled_resnet9_cifar100_cider")
-shape = run.table.query("part == 'train'").set_index("stage")
+shape, held = (run.table[run.table["part"] == p].set_index("stage") for p in ("train", "test"))
 assert shape["orthogonality"]["before"] > 0.9 > 0.5 > shape["compactness"]["ICR 5"]
 plots.say(
-    "No loss has parted the classes in that layer. Under CIDER their means there have a mean |cos| "
-    f"of {shape['orthogonality']['before']:.2f}. To make them orthogonal, ICR must stretch small "
-    f"angles greatly, and compactness falls from {shape['compactness']['before']:.2f} to "
-    f"{shape['compactness']['ICR 5']:.2f}. Inliers then lie far from their neighbours too."
+    "Neither OPL nor CIDER acts directly on that layer. Under CIDER the class means there have a "
+    f"mean |cos| of {shape['orthogonality']['before']:.2f}. To make them orthogonal, ICR must "
+    f"stretch small angles greatly, and compactness falls from {shape['compactness']['before']:.2f}"
+    f" to {shape['compactness']['ICR 5']:.2f}. Presumably inliers then lie far from their "
+    "neighbours too. Nor is accuracy kept on that layer: a logistic regression falls from "
+    f"{held['logistic_top1']['before']:.1%} to {held['logistic_top1']['ICR 5']:.1%}."
     f"\n\n{run.describe()}"
 )
 
@@ -375,8 +382,8 @@ assert raw["pooled"].max() < 0.5
 #
 # - Distances from compact classes find outliers. Scale the features to unit length first.
 # - On the layer that the loss was trained on, rectification costs the neighbour score one to five
-#   points of AUROC under CIDER, and the Mahalanobis score next to nothing. On an earlier layer it
-#   can ruin the neighbour score.
+#   points of AUROC under CIDER, and up to nine under OPL. The Mahalanobis score hardly changes.
+#   On an earlier layer both can suffer.
 # - An AUROC below 50% is no weak score, but one that points the wrong way. Check the scaling first.
 #
 # ## Exercises

@@ -327,10 +327,10 @@ heat_maps(
 #
 # - Only OPL on ten classes gave nearly orthogonal means. With CIDER, and with a hundred classes, no
 #   size did, so there the paper's case for a second phase stands.
-# - Width removes some of the overlap. The classes that still overlap do so because they look alike,
-#   or because the loss asks for it.
-# - Rectification needs $d \ge k$. Beyond that, width bought the softmax up to two points of
-#   accuracy, and the nearest class mean up to eight.
+# - With OPL, width removes some of the overlap. The classes that still overlap do so because they
+#   look alike, or because the loss asks for it.
+# - Rectification needs $d \ge k$. Beyond that, width bought the softmax less than two points of
+#   accuracy, and the nearest class mean up to seven.
 #
 # ## Exercises
 #

@@ -173,7 +173,8 @@ plots.say(
 # %% [markdown]
 # ## With CIDER on CIFAR-100
 #
-# Our copy of the paper has the accuracies for this network, but lacks its row of Table 3.
+# For this network, our copy of the paper has the regression's test accuracies, but lacks Rocchio's
+# and the row of Table 3.
 
 # %% tags=["remove-input"]
 fit, held = beside_the_paper(CIDER_100, "Table 4")
@@ -193,8 +194,9 @@ plots.say(
     f"{report.number(-moved['logistic_top1'])} points, where the paper's ends as it began, and "
     f"Rocchio gains {report.number(moved['rocchio_top1'])}. These classes start out wider than "
     f"OPL's, and spread more: compactness falls from {compact['before']:.3f} to "
-    f"{compact['ICR 5']:.3f}. The lift helps little. It gives the means one more direction, and "
-    "cannot part the many that are nearly parallel ({ref}`ch-dimension`)."
+    f"{compact['ICR 5']:.3f}. The means are nearly dependent, with a least singular value of "
+    f"{fit['least_singular_value']['before']:.3f}, so the package would lift them. But that helps "
+    "little here: it supplies one direction, and these means probably lack several."
 )
 
 # %% [markdown]
@@ -405,7 +407,7 @@ plots.say(
     f"{rate['means apart']:.1f} with no shrinking, and keep their compactness, where random ones "
     f"have {rate['random classes']:.1f}. More rounds make up for a slower rate. But no round gives "
     "back the compactness that close classes lose as they are pulled apart. With CIDER both "
-    f"changes help too, though parting the means helps less.\n\n{made}"
+    f"changes help too, but keeping distant classes helps less than with OPL.\n\n{made}"
 )
 
 # %% [markdown]
@@ -499,8 +501,8 @@ plots.show(
     fig,
     caption="The training accuracy of the logistic regression. Fitted again, it hardly falls. "
     "Kept from before rectification, it falls, and so does the paper's.",
-    alt="Two panels. In each, one line stays level, and another falls beside the dashed "
-    "line of the paper.",
+    alt="Two panels. In each, one line stays level, and another falls: on the left far below the "
+    "dashed line of the paper, and on the right beside it.",
 )
 last = everything.query("part == 'train' and stage == 'ICR 5'")
 plots.show_table(
@@ -520,7 +522,7 @@ assert 1 - last.query("embedding == @CIDER_100")["stale_top1"].item() > 2 * (1 -
 # %% [markdown]
 # **A classifier that was not fitted again would explain the fall**, with no fault in ICR itself.
 # On CIFAR-10 such a classifier falls most of the way that the paper's does, and under the looser
-# heads a little further. On CIFAR-100 it too falls mostly in two rounds, but over twice as far.
+# heads a little further. On CIFAR-100 it falls more than twice as far as the paper's.
 # One that is fitted again loses little or nothing.
 #
 # Three things speak against it, and we do not have the authors' code. The paper's section 2 says
@@ -559,8 +561,8 @@ assert (rocchio["ICR 5"] > rocchio["linear"]).all()
 plots.say(
     "**It does, more slowly.** These classes are more spread out, so a round gains less and "
     "compactness falls further. The regression again keeps its accuracy to within a point. Rocchio "
-    "gains with OPL and loses with CIDER, and here it does better after ICR than after the linear "
-    f"control.\n\n{provenance}"
+    "gains with OPL and loses with CIDER, and under both it does better after ICR than after the "
+    f"linear control.\n\n{provenance}"
 )
 
 # %% [markdown]
@@ -571,8 +573,8 @@ plots.say(
 #   0.02.
 # - A logistic regression that is fitted after the rectification kept its top-1 accuracy on all
 #   these embeddings. Top-5 accuracy pays a little. Rocchio gains or loses a few points.
-# - CIDER on ten classes ends at a simplex. ICR is slow there, and the lift mends it. It does not
-#   mend means that are nearly parallel.
+# - CIDER on ten classes ends at a simplex. ICR is slow there, and the lift mends it. On a hundred
+#   classes it helps little.
 # - Never keep a classifier across a change of its features.
 #
 # ## Exercises

@@ -168,8 +168,8 @@ for name in ("cifar100_opl", "cifar100_cider", "cifar10_opl", "cifar10_cider"):
 # - **The head** has a hidden layer of 512 units, and 20 or 60 epochs of its own. The paper does not
 #   describe its head. We chose those numbers in trials on CIFAR-10, with a narrower network and
 #   5,000 training images held out, which we did not store. There, more such epochs made the
-#   training classes more compact, and cost the softmax some accuracy. For CIDER on CIFAR-100 it
-#   has 2,048 units, which we chose by the compactness of training features alone.
+#   training classes more compact, and cost the softmax some accuracy. For CIDER on CIFAR-100 the
+#   hidden layer has 2,048 units, which we chose by the compactness of training features alone.
 #
 # On a GPU, add `--device cuda`, and the paper's `--epochs 120` is within reach. **We have not run
 # any training on a GPU.**
@@ -214,11 +214,11 @@ plots.say(
     "**Three of the four networks are within a point of the paper's accuracy. With OPL on "
     f"CIFAR-100 the softmax is {-100 * hundred['softmax_top1']:.1f} points short of it, and "
     f"Rocchio {-100 * hundred['rocchio_top1']:.1f}.** On CIFAR-100 our classes are wider than the "
-    f"paper's: with CIDER it has a compactness of {their_cider:.3f} at $d = 512$, and our copy "
-    "lacks the figure for 1024. With CIDER on CIFAR-10 ours are tighter. With OPL our means are "
-    "nearer to orthogonal. Each network has one seed. The minutes for CIDER on CIFAR-100 are in "
-    "bfloat16 on two CPU cores. The others are in float32 on one core, with a second for part of "
-    f"the run on CIFAR-100.\n\n{provenance}"
+    f"paper's. (For CIDER the paper has a compactness of {their_cider:.3f} at $d = 512$; our copy "
+    "lacks the figure for 1024.) With CIDER on CIFAR-10 ours are tighter. Our means are nearer to "
+    "orthogonal than the paper's with OPL, and further with CIDER on CIFAR-100. Each network has "
+    "one seed. The minutes for CIDER on CIFAR-100 are in bfloat16 on two CPU cores. The others are "
+    f"in float32 on one core, with a second for part of OPL's run on CIFAR-100.\n\n{provenance}"
 )
 
 # %% [markdown]
@@ -251,7 +251,7 @@ plots.say(
     "**Most of the softmax's gap is the price of compact classes.** Before those epochs OPL is "
     "within a point of the paper's accuracy, but its classes are far wider. The head then fits the "
     f"training images closely, and loses {100 * lost:.1f} points on new ones. CIDER makes the same "
-    "trade: its longest run has the paper's geometry, and is "
+    "trade: its longest run has about the paper's geometry, and is "
     f"{100 * (paper['softmax_top1'].max() - longest['softmax_top1']):.1f} points short of its "
     "accuracy. The paper has both at once, after 120 epochs; our short recipe has one or the "
     "other. The other chapters use the networks of the first table, whose epochs we had fixed "

@@ -37,3 +37,5 @@ def test_the_speed():
     multi, joint = rows.loc["multi-redunet"], rows.loc["redunet"]
     assert f"takes {multi.seconds:.2g} s and ReduNet {joint.seconds:.2g} s" in README
     assert f"an estimated {multi.ratio:.0f} and {joint.ratio:.0f} times as fast" in README
+    plain = rows["baseline_seconds"] / rows["plain_seconds"]
+    assert f"or {plain['multi-redunet']:.0f} and {plain['redunet']:.0f} with the same" in README
