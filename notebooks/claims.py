@@ -123,7 +123,7 @@ Each round gains about one decimal place of orthogonality (section 3.1, with OPL
 : **On our network, a round gains about half that factor.** We have {factor[MAIN]:.1f}, and the
   paper's Table 3 has {their_factor["cifar100", "opl"]:.1f}. The rate depends on the embedding. With
   our classes shrunk to the paper's compactness it is {causes["spread × 0.7"]:.1f}, and for classes
-  whose means lie apart it is {causes["means apart"]:.1f} ({{ref}}`ch-rectified`). With OPL on
+  whose means lie apart it is {causes["means apart"]:.1f}. With OPL on
   CIFAR-10 we have about {round(factor[TEN], -2):.0f}, and the paper
   {their_factor["cifar10", "opl"]:.0f}.
 
@@ -169,7 +169,8 @@ Do the claims carry over to a modern encoder? (The paper does not ask.)
 """)
 
 # %% [markdown]
-# {ref}`ch-dependent-means` has the argument behind the verdict on CIDER with CIFAR-10.
+# {ref}`ch-rectified` has the experiment on the rate, and {ref}`ch-dependent-means` the argument
+# behind the verdict on CIDER with CIFAR-10.
 #
 # The paper also illustrates two uses. After rectification an image's scores do fall steeply, if
 # less so than in its pictures. But a second class in the image seldom comes second
