@@ -281,7 +281,7 @@ show(seconds.assign(ratio=worth).map(rounded), "The package on MNIST at full ran
 assert worth["redunet"] > 3
 assert worth["multi-redunet"] < 2
 plots.say(
-    f"Low rank makes ReduNet {worth['redunet']:.0f} times as fast. Multi-ReduNet gains little or "
+    f"Low rank makes ReduNet {worth['redunet']:.1f} times as fast. Multi-ReduNet gains little or "
     f"nothing: its ratio is {worth['multi-redunet']:.1f}.\n\n{smooth_made}"
 )
 
@@ -347,7 +347,7 @@ ours, theirs = ours.reindex(index=order, columns=theirs.columns), theirs.loc[ord
 fig, axes = plots.subplots(3, 2, figsize=(6.4, 7.2))
 for ax, name in zip(axes.flat, names, strict=False):
     for j, model in enumerate(NETWORKS):
-        ax.plot(ours.loc[name, model].dropna(), label=title(model), **plots.class_style(j))
+        ax.plot(ours.loc[name, model], label=title(model), **plots.class_style(j))
         ax.plot(theirs.loc[name, model], ls="--", lw=1, mfc="none", **plots.class_style(j))
     ax.set(title=title(name), yscale="log", xlabel="layers", ylabel="seconds", xticks=ours.columns)
 axes[-1, -1].set_axis_off()
@@ -361,17 +361,15 @@ plots.show(
 )
 
 # %% tags=["hide-input"]
-cells = ours.map(rounded, na_action="ignore").fillna("–") + theirs.map(" [{:,.1f}]".format)
+cells = ours.map(rounded) + theirs.map(" [{:,.1f}]".format)
 show(cells.rename(columns="L = {}".format), "Seconds to train: the package [the paper's Table 7]")
 last = (ours[25] / ours[5]).xs("multi-redunet-lastnorm", level="model")
 assert len(names) == 5
-assert not (ours >= theirs).any().any()
+assert (ours < theirs).all(axis=None)
 assert last.median() < 1.5
 plots.say(
     f"Our LastNorm takes {last.min():.1f} to {last.max():.1f} times as long for 25 layers as for "
-    "5."
-    + (" A dash marks a depth that we did not time." if ours.isna().any().any() else "")
-    + f"\n\n{depth_made}"
+    f"5.\n\n{depth_made}"
 )
 
 # %% [markdown]

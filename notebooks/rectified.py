@@ -455,8 +455,8 @@ assert 0.025 < rocchio["ICR 5"][CIDER_100] - rocchio["linear"][CIDER_100] < 0.03
 # little on CIFAR-10.
 #
 # On CIFAR-100, DCR costs more than ICR does. The linear control, a single matrix that also makes
-# the means orthogonal, serves the regression at least as well as ICR. With OPL it serves Rocchio as
-# well too, but with CIDER it leaves Rocchio three points behind ICR.
+# the means orthogonal, serves the regression at least as well as ICR. With OPL that holds for
+# Rocchio too, but with CIDER it leaves Rocchio three points behind ICR.
 #
 # The folded tables have every measure at every stage, beside the paper's figures. (In its Table 10,
 # Rocchio's figures before rectification and after DCR appear to repeat the test set's.)
