@@ -323,13 +323,14 @@ first = images.query("rank == 1").set_index(["embedding", "stage", "image"])["na
 right = first[first == first.index.get_level_values("image")].groupby(level=[0, 1]).agg(set)
 opl, cider = (right[f"resnet9_cifar100_{loss}"] for loss in ("opl", "cider"))
 assert (first["resnet9_cifar100_opl", "ICR", "worm"], opl["ICR"]) == ("snake", {"woman", "man"})
-assert opl["DCR"] == {"woman"}
+assert ours.query("stage == 'DCR' and rank == 1 and name == image")["name"].tolist() == ["woman"]
 assert cider["ICR"] == cider["DCR"] == {"worm"} < cider["before"] == {"woman", "man", "worm"}
 
 # %% tags=["remove-input"]
 show_spliced(networks)
 share = networks.query("part == 'spliced' and rank == 5").set_index(["stage", "embedding"])["score"]
 assert (share["ICR"] / share["before"]).between(1.8, 3).all()
+assert 2 * share["before", "resnet9_cifar100_opl"] < share["ICR", "resnet9_cifar100_opl"]
 assert share["ICR"].max() < 0.2
 
 # %% [markdown]

@@ -252,9 +252,10 @@ ten, opl = lost.loc["resnet9_cifar10_cider"], lost.loc["resnet9_cifar100_opl", "
 assert abs(start["resnet9_cifar10_cider"][["the paper", "pooled, neighbour"]].diff().iloc[1]) < 0.01
 assert ten["auroc"]["pooled, neighbour"] > 0.03 > 0.002 > ten["auroc"].filter(like="Mahal").max()
 assert ten["fpr95"]["pooled, neighbour"] < -0.15
+assert abs(ten["fpr95"]["pooled, Mahalanobis"]) < 0.01
+assert opl["pooled, neighbour"] > 0.3 > 0.05 < opl["pooled, Mahalanobis"]
 hundred = lost.loc["resnet9_cifar100_cider", "auroc"]
-for harm in (opl, hundred):
-    assert harm["pooled, neighbour"] > 0.25 > 0.04 < harm["pooled, Mahalanobis"]
+assert hundred["pooled, neighbour"] > 0.25 > 0.04 < hundred["pooled, Mahalanobis"]
 assert level["auroc"]["ICR 5"].filter(regex="cifar100.*pooled, neighbour").max() < 0.55
 assert hundred["embedding, Mahalanobis"] < hundred["the paper"] < 0.01
 assert (start["resnet9_cifar100_cider"].drop("the paper") < 0.817).all()

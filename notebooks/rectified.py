@@ -437,7 +437,8 @@ for stage in ("ICR 5", "DCR", "linear"):
 mean = change.groupby(["stage", "embedding"]).mean()
 logistic, rocchio = (mean[f"{name}_top1"].unstack("stage") for name in ("logistic", "rocchio"))
 assert abs(logistic["ICR 5"]).max() < 0.01
-assert (mean["logistic_top5"]["ICR 5"] < logistic["ICR 5"].clip(upper=0))[[MAIN, CIDER_100]].all()
+assert mean["logistic_top5"]["ICR 5", MAIN] < 0 < logistic["ICR 5"][MAIN]
+assert mean["logistic_top5"]["ICR 5", CIDER_100] < logistic["ICR 5"][CIDER_100] < 0
 assert (mean.loc[("ICR 5", MAIN), ["rocchio_top1", "rocchio_top5"]] > 0.02).all()
 assert -0.005 < rocchio["ICR 5"][CIDER] < 0
 assert logistic.loc[[MAIN, CIDER_100]].eval("DCR < `ICR 5` < linear").all()
